@@ -1,0 +1,1 @@
+"""Decoding, degrading and measuring audio."""

@@ -1,0 +1,169 @@
+"""One loader for every source of audio: files of any format that libsndfile knows, SPHERE, and wav.scp pipes."""
+
+import io
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.errors import DamagedAudioError, InputError, UnusableAudioError
+
+MAX_HOURS = 12
+MAX_PIPE_BYTES = 2**31
+MAX_OVERSHOOT_SECONDS = 0.5  # of a segment past its recording's end, as in Kaldi
+_STREAMING_SIZE = 0x7FFF0000  # writers that cannot seek leave a size of about 2 or 4 GiB in the header
+_SHORT_DATA = re.compile(r"(?:data|SSND|Data Size|riff) *: (\d+) \(should be (\d+)\)")
+
+
+@dataclass(frozen=True)
+class Audio:
+    samples: Array  # (channels, n) float32, full scale 1
+    rate: int
+    stored_rate: int
+
+    def channel(self, number: int) -> Array:
+        """Channel `number`, from 1. With 0, the channels must all carry the same signal."""
+        count = len(self.samples)
+        if number > count:
+            raise InputError(f"channel {number} was chosen, but the file has {count}. Correct the channel.")
+        if not number and not self.sides_equal():
+            raise InputError(f"its {count} channels differ and none was chosen. Choose the speaker's channel.")
+        return self.samples[max(number - 1, 0)]
+
+    def sides_equal(self) -> bool:
+        first = self.samples[0]
+        return all(np.std(side - first) <= 0.03 * np.std(first) for side in self.samples[1:])  # lossy coders differ
+
+    def cut(self, start: float, end: float | None) -> "Audio":
+        seconds = self.samples.shape[1] / self.rate
+        if start >= seconds or (end or 0) > seconds + MAX_OVERSHOOT_SECONDS:
+            raise InputError(f"the time {max(start, end or 0):g} s is past the end, {seconds:.2f} s. Correct the times.")
+        part = slice(round(start * self.rate), None if end is None else round(end * self.rate))
+        return Audio(self.samples[:, part], self.rate, self.stored_rate)
+
+
+def resample(samples: Array, rate: float, new_rate: float) -> Array:
+    import soxr
+
+    return samples if rate == new_rate else soxr.resample(samples, rate, new_rate)
+
+
+def command_output(arguments: list[str], shown: str) -> bytes:
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors) as process,
+    ):
+        assert process.stdout
+        output = io.BytesIO()
+        while chunk := process.stdout.read(1 << 20):
+            if output.write(chunk) and output.tell() > MAX_PIPE_BYTES:
+                process.kill()
+                raise InputError(f"'{shown}' wrote more than the limit of 2 GiB. Make it resample, or split the file.")
+        if status := process.wait():
+            errors.seek(0)
+            said = errors.read().decode(errors="replace").strip()[-500:]
+            raise InputError(f"'{shown}' failed with status {status}: {said or 'no message'}. Run it by hand and mend it.")
+    return output.getvalue()
+
+
+def check_sphere(head: bytes, size: int) -> bool:
+    """Refuses a truncated SPHERE file, which libsndfile would read in part. True if it needs desphere."""
+    from desphere import DesphereError, SphereHeader
+
+    try:
+        header = SphereHeader.parse(head)
+    except DesphereError as error:
+        raise DamagedAudioError(f"its SPHERE header cannot be read ({error}). Copy the file again.") from error
+    if header.sample_coding.lower() not in ("pcm", "ulaw", "mu-law", "alaw"):
+        return True
+    if size - header.header_size < header.expected_data_bytes:
+        held = size - header.header_size
+        raise DamagedAudioError(f"it is truncated: {held} of {header.expected_data_bytes} bytes. Copy the file again.")
+    return False
+
+
+def _unshorten(data: bytes) -> bytes:
+    from desphere import DesphereError, UnsupportedCoding, transcode_bytes
+
+    try:
+        return bytes(transcode_bytes(data))
+    except UnsupportedCoding as error:
+        raise InputError(f"{error}. Decode it in wav.scp with NIST's sph2pipe.") from error
+    except DesphereError as error:
+        raise DamagedAudioError(f"it is truncated or damaged ({error}). Copy the file again.") from error
+
+
+def _blocks(file: Any, head: bytes, streamed: bool) -> Iterator[Array]:
+    """(n, channels) at a time, so that a header's claim never sizes an allocation."""
+    claims = [(int(claimed), int(held)) for claimed, held in _SHORT_DATA.findall(file.extra_info)]
+    short = any(held + 1 < claimed < _STREAMING_SIZE for claimed, held in claims) or "lacks an end-of" in file.extra_info
+    if short and not streamed:
+        raise DamagedAudioError("it is truncated: the file ends before its header says. Copy the file again.")
+    limit, frames = MAX_HOURS * 3600 * file.samplerate, 0
+    too_long = InputError(f"it is longer than the limit of {MAX_HOURS} hours. Split the file.")
+    if limit < file.frames < 2**62 and not streamed:
+        raise too_long
+    while len(block := file.read(max((1 << 19) // file.channels, 1), dtype="float32", always_2d=True)):
+        if (frames := frames + len(block)) > limit:
+            raise too_long
+        yield block
+    exact_length = file.format != "MP3" or b"Xing" in head or b"Info" in head
+    if exact_length and not streamed and frames < 0.99 * file.frames < 2**62:
+        raise DamagedAudioError(f"it is truncated: {frames} of {file.frames} samples. Copy the file again.")
+
+
+def decode(source: str | bytes, rate: int = 0) -> Audio:
+    """A file, or the output of a program, at `rate` (0: as stored)."""
+    import soundfile
+    import soxr
+
+    streamed = isinstance(source, bytes)
+    if isinstance(source, bytes):
+        head, size = source[:65536], len(source)
+        source = source.replace(b"data\0\0\0\0", b"data\xff\xff\xff\xff", 1) if b"data\0\0\0\0" in head[:100] else source
+    else:
+        with open(source, "rb") as raw:
+            head, size = raw.read(65536), os.fstat(raw.fileno()).st_size
+    if not size:
+        raise DamagedAudioError("it is empty. Copy the file again, or leave it out.")
+    if head.startswith(b"NIST_1A") and check_sphere(head, size):
+        with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as packed:
+            source = _unshorten(packed.read())
+    try:
+        with soundfile.SoundFile(io.BytesIO(source) if isinstance(source, bytes) else os.fsencode(source)) as file:
+            stored, channels = file.samplerate, file.channels
+            if not 4000 <= stored <= 768_000:
+                raise DamagedAudioError(f"its rate of {stored} Hz is outside 4 to 768 kHz. Check the file's header.")
+            blocks = _blocks(file, head, streamed)
+            if rate in (0, stored):
+                parts = list(blocks)
+            else:
+                stream = soxr.ResampleStream(stored, rate, channels)
+                parts = [stream.resample_chunk(block) for block in blocks]
+                parts.append(stream.resample_chunk(np.zeros((0, channels), np.float32), last=True))
+    except soundfile.LibsndfileError as error:
+        raise DamagedAudioError(
+            f"it cannot be decoded ({error.error_string.strip('. ')}). Copy it again, or convert it to WAV or FLAC."
+        ) from error
+    if not sum(map(len, parts)):
+        raise UnusableAudioError("it holds no samples. Leave it out.")
+    samples = np.concatenate(parts).T
+    if not np.isfinite(samples).all():
+        raise DamagedAudioError("it holds samples that are not finite. Export it again as 16-bit PCM.")
+    return Audio(samples, rate or stored, stored)
+
+
+def read_scp_entry(entry: str, rate: int = 0) -> Audio:
+    """A wav.scp value. This is the only place where text from a user's file is run."""
+    if not entry.endswith("|"):
+        return decode(entry, rate)
+    output = command_output(["bash", "-o", "pipefail", "-c", entry[:-1]], entry)
+    if not output:
+        raise InputError(f"'{entry}' wrote nothing. Make it write WAV to its standard output.")
+    return decode(output, rate)

@@ -1,0 +1,113 @@
+"""The few array operations that depend on where an array lives: NumPy on the host, CuPy on a GPU."""
+
+import dataclasses
+import importlib
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from jfakit.errors import InputError
+
+Array: TypeAlias = Any  # numpy.ndarray or cupy.ndarray
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
+T = TypeVar("T")
+
+
+def namespace(array: Array) -> Any:
+    return np if isinstance(array, np.ndarray) else importlib.import_module("cupy")
+
+
+def device_namespace(device: str) -> Any:
+    if device == "cpu":
+        return np
+    try:
+        cupy = importlib.import_module("cupy")
+        cupy.zeros(1)
+    except (ImportError, RuntimeError) as error:
+        raise InputError(f"--device cuda needs a GPU and CuPy (pip install '.[cuda]'): {error}") from error
+    return cupy
+
+
+def place(value: T, device: str) -> T:
+    """`value` with its arrays, at any depth, on "cpu" or "cuda"."""
+    moved: Any = value
+    if hasattr(value, "__cuda_array_interface__"):
+        moved = moved.get() if device == "cpu" else moved
+    elif isinstance(value, np.ndarray):
+        moved = device_namespace(device).asarray(value)
+    elif isinstance(value, dict):
+        moved = {key: place(item, device) for key, item in value.items()}
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        old = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        new = place(old, device)
+        if any(new[name] is not old[name] for name in old):
+            moved = dataclasses.replace(moved, **new)
+    return moved
+
+
+def spans(total: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def accumulate(total: T | None, part: T) -> T:
+    """Add a dataclass of sums to a running total, which is kept in float64 and changed in place."""
+    fields = vars(part)
+    if total is None:
+        return type(part)(**{k: v.astype("float64") if hasattr(v, "astype") else v for k, v in fields.items()})
+    sums = vars(total)
+    for name, value in fields.items():
+        if value is not None:
+            sums[name] += value
+    return total
+
+
+def inverse_cholesky(matrices: Array) -> Array:
+    """Lower-triangular W with W A W' = I, for a batch (B, R, R) of positive definite A.
+
+    Recursion on halves turns the work into batched matrix products. That matches LAPACK's speed, runs on either
+    device, and releases the interpreter lock.
+    """
+    xp = namespace(matrices)
+    result = xp.zeros(matrices.shape, matrices.dtype)
+
+    def fill(a: Array, w: Array) -> None:
+        half = a.shape[1] // 2
+        if half == 0:
+            w[:] = 1 / xp.sqrt(a)
+            return
+        top, bottom = w[:, :half, :half], w[:, half:, half:]
+        fill(a[:, :half, :half], top)
+        below = a[:, half:, :half] @ top.swapaxes(1, 2)
+        fill(a[:, half:, half:] - below @ below.swapaxes(1, 2), bottom)
+        w[:, half:, :half] = -(bottom @ (below @ top))
+
+    fill(matrices, result)
+    return result
+
+
+PRUNED_BELOW = 12.0  # nats under a frame's best Gaussian; about 1e-5 of the posterior mass is lost
+SPARSE_FROM = 256  # with fewer Gaussians a dense product is faster than picking out the survivors
+
+
+def softmax_rows(logs: Array) -> tuple[Array, Array, Array]:
+    """Unnormalised weights (T, C), their row sums, and each row's maximum. Overwrites `logs`.
+
+    On the host, a wide result is a sparse matrix without the negligible weights.
+    """
+    xp = namespace(logs)
+    rows, columns = logs.shape
+    best = logs.max(axis=1)
+    if xp is not np or columns < SPARSE_FROM:
+        logs -= best[:, None]
+        xp.maximum(logs, -40, out=logs)  # denormal numbers would slow the next product
+        xp.exp(logs, out=logs)
+        return logs, logs @ xp.ones(columns, logs.dtype), best
+    from scipy.sparse import csr_array
+
+    kept = np.flatnonzero(logs >= (best - PRUNED_BELOW)[:, None])
+    starts = np.searchsorted(kept, np.arange(0, (rows + 1) * columns, columns)).astype(np.int32)
+    per_row = np.diff(starts)
+    weights = np.exp(logs.ravel().take(kept) - best.repeat(per_row))
+    gaussians = kept.astype(np.int32) - np.arange(0, rows * columns, columns, dtype=np.int32).repeat(per_row)
+    return csr_array((weights, gaussians, starts), shape=logs.shape), np.add.reduceat(weights, starts[:-1]), best

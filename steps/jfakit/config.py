@@ -1,0 +1,85 @@
+"""Reads TOML configs into Settings: files in order, then a stream's and a system's tables, then --set."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jfakit.errors import InputError
+from jfakit.files.text import read_text
+from jfakit.settings import Settings
+from jfakit.structure import build
+
+Table = dict[str, Any]
+NAMED_BY_USER = ("system", "stream", "weights", "options")  # tables whose keys keep their letter case
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        return _lower_keys(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{path}: {error}. Write TOML: [table], then name = 1.5 or name = "text".') from error
+
+
+def _lower_keys(table: Table, name: str = "") -> Table:
+    return {
+        key if name in NAMED_BY_USER else key.lower(): _lower_keys(item, key.lower()) if type(item) is dict else item
+        for key, item in table.items()
+    }
+
+
+def _merged(base: Table, changes: Table) -> Table:
+    result = dict(base)
+    for key, item in changes.items():
+        both_tables = isinstance(item, dict) and isinstance(base.get(key), dict)
+        result[key] = _merged(base[key], item) if both_tables else item
+    return result
+
+
+def _assignment(text: str) -> Table:
+    key, _, value = text.partition("=")
+    quoted = re.sub(r"^(?!true$|false$)([A-Za-z_]\w*)$", r'"\1"', value.strip())
+    try:
+        return _lower_keys(tomllib.loads(f"{key} = {quoted}"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"--set {text}: write it as table.name=value, for example ubm.gaussians=512.") from error
+
+
+def checked_name(name: str) -> str:
+    """Systems and streams name folders, so a name must not be able to point elsewhere."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name) or name.lower() in ("final", "trials", "log"):
+        raise InputError(f"{name!r} cannot name a system or stream: use letters, digits, _ and -, but not 'final'.")
+    return name
+
+
+class Config:
+    def __init__(self, files: Sequence[Path] = (), assignments: Sequence[str] = ()) -> None:
+        self.source = ", ".join([*map(str, files), *(f"--set {text}" for text in assignments)])
+        self.base: Table = {}
+        for path in files:
+            self.base = _merged(self.base, read_toml(path))
+        self.assigned: Table = {}
+        for text in assignments:
+            self.assigned = _merged(self.assigned, _assignment(text))
+        self.systems, self.streams = (self._named_tables(key) for key in ("system", "stream"))
+
+    def _named_tables(self, key: str) -> dict[str, Table]:
+        tables = self.base.pop(key, {})
+        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+            raise InputError(f"{self.source}: {key} holds named tables; write [{key}.NAME].")
+        return tables
+
+    def settings(self, system: str = "", stream: str = "") -> Settings:
+        own = {"kind": system} | self.systems.get(system, {})
+        stream = stream or own.get("stream", "main")
+        if stream not in ("main", *self.streams):
+            raise InputError(f"{self.source}: there is no [stream.{stream}]. Add it, or correct the name.")
+        table = self.base
+        for changes in (self.streams.get(stream, {}), own, {"stream": checked_name(stream)}, self.assigned):
+            table = _merged(table, changes)
+        try:
+            settings: Settings = build(Settings, table)
+        except InputError as error:
+            raise InputError(f"{self.source}: {error}") from error
+        return settings

@@ -1,0 +1,16 @@
+"""Session compensation in the feature and the model domain (thesis 3.4 to 3.6). Offsets are from m, whitened."""
+
+from jfakit.backend import Array
+from jfakit.factor.model import FactorModel
+from jfakit.gmm.mixture import Gmm
+
+
+def compensate_frames(frames: Array, session: Array, ubm: Gmm, model: FactorModel) -> Array:
+    """Eq. 3.8: take the session offset Ux (CD,) out of each frame, weighted by the frame's posteriors."""
+    shifts = (session * model.scale).reshape(ubm.means.shape) * ubm.variances**0.5
+    return frames - ubm.expected(frames, shifts.astype("float32"))
+
+
+def joined_model(true_speaker: Array, own_session: Array, other_session: Array, other_share: float) -> Array:
+    """Eq. 3.16. A share of 0 is the speaker model (eq. 3.5), and 1 the substitution model (eq. 3.13)."""
+    return true_speaker + (1 - other_share) * own_session + other_share * other_session

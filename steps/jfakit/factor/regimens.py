@@ -1,0 +1,151 @@
+"""Ways to train whole factor models from the single updates of `em` (thesis 2.2.4, 2.2.5, 2.3, 3.5)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.errors import InputError
+from jfakit.factor import pca
+from jfakit.factor.em import Part, Transformed, Update, iterate
+from jfakit.factor.model import FactorModel, Inference
+from jfakit.settings import Ivector, Jfa, Lfa
+from jfakit.stats import SpeakerBatch
+from jfakit.training import Batches, Trainer
+
+
+@dataclass(frozen=True)
+class Corpus:
+    batches: Batches[SpeakerBatch]
+    speakers: int
+    recordings: int
+
+
+def _rank(setting: str, asked: int, usual: int, supported: int, reason: str, model: FactorModel) -> int:
+    if len(model.shift) < supported:
+        supported, reason = len(model.shift), f"a supervector has only {len(model.shift)} dimensions"
+    if max(asked, 1) > supported:
+        mend = f"Set it to at most {supported}, or to 0 to have it chosen" if supported > 0 else "Add such data"
+        raise InputError(f"the data cannot support {setting} = {max(asked, 1)}: {reason}. {mend}.")
+    return asked or max(min(usual, supported // 2), 1)
+
+
+def channel_rank(setting: str, asked: int, corpus: Corpus, model: FactorModel) -> int:
+    spare = corpus.recordings - corpus.speakers
+    reason = (
+        f"each session direction needs a further recording of a known speaker, and {corpus.recordings} recordings of "
+        f"{corpus.speakers} speakers give {spare}"
+    )
+    return _rank(setting, asked, 40, spare, reason, model)
+
+
+def _random(model: FactorModel, rank: int, seed: int, stream: int) -> Array:
+    noise = np.random.default_rng([seed, stream]).standard_normal((rank, len(model.shift)), "float32")
+    return noise * np.float32(0.1 / math.sqrt(rank))
+
+
+def fit(
+    name: str, model: FactorModel, parts: dict[Part, Update], corpus: Corpus, iterations: int, trainer: Trainer
+) -> FactorModel:
+    """Update the parts in turn."""
+    turns = list(parts.items())
+
+    def update(model: FactorModel, step: int) -> tuple[FactorModel, float]:
+        part, formulas = turns[step % len(turns)]
+        return iterate(model, part, corpus.batches, formulas, trainer.map)
+
+    return trainer.loop(name, model, iterations * len(turns), update)
+
+
+def train_lfa(empty: FactorModel, corpus: Corpus, settings: Lfa, seed: int, trainer: Trainer, name: str = "U") -> FactorModel:
+    """m + Dy + Ux with D fixed by the relevance factor (Larcher et al., eq. 1 and 2)."""
+    rank = channel_rank("lfa.rank", settings.rank, corpus, empty)
+    start = replace(empty.with_relevance(settings.relevance), channels=_random(empty, rank, seed, 0))
+    return fit(name, start, {"channels": Update()}, corpus, settings.iterations, trainer)
+
+
+def join_channels(models: Sequence[FactorModel]) -> FactorModel:
+    """Joining matrices (3.5.3)."""
+    return replace(models[0], channels=np.concatenate([model.channels for model in models]))
+
+
+def train_ivector(empty: FactorModel, corpus: Corpus, settings: Ivector, seed: int, trainer: Trainer) -> FactorModel:
+    """Eigenvoices of a corpus in which each recording counts as a speaker."""
+    reason = f"each direction needs a recording, and there are {corpus.recordings}"
+    rank = _rank("ivector.rank", settings.rank, min(200, corpus.recordings // 5), corpus.recordings, reason, empty)
+    start = replace(empty, voices=_random(empty, rank, seed, 1))
+    return fit("total variability", start, {"voices": Update()}, corpus, settings.iterations, trainer)
+
+
+def _subspaces(empty: FactorModel, corpus: Corpus, settings: Jfa, seed: int, trainer: Trainer) -> FactorModel:
+    """U and V with d = 0, by one of the four regimens of section 2.3."""
+    reason = f"each eigenvoice needs a speaker, and there are {corpus.speakers} to train them"
+    voices = _random(empty, _rank("jfa.eigenvoices", settings.eigenvoices, 300, corpus.speakers, reason, empty), seed, 1)
+    channels = _random(empty, channel_rank("jfa.eigenchannels", settings.eigenchannels, corpus, empty), seed, 0)
+    for_channels = Update(divergence=settings.minimum_divergence)
+    for_voices = replace(for_channels, mean=settings.update_mean)
+    run = partial(fit, corpus=corpus, iterations=settings.iterations, trainer=trainer)
+
+    if settings.regimen == "pca":
+
+        def update(model: FactorModel, _: int) -> tuple[FactorModel, float]:
+            u, within = pca.subspace_iteration(model, model.channels, True, corpus.batches)
+            v, between = pca.subspace_iteration(model, model.voices, False, corpus.batches)
+            return replace(model, voices=v, channels=u), within + between
+
+        start = replace(empty.with_relevance(settings.relevance), voices=voices, channels=channels)
+        return trainer.loop("principal components", start, settings.iterations, update).with_relevance(math.inf)
+    if settings.regimen == "simultaneous":
+        start = replace(empty, voices=voices, channels=channels)
+        return run("U and V", start, {"voices": for_voices, "channels": for_channels})
+    loose = replace(empty.with_relevance(settings.session_relevance), channels=channels)
+    channels = run("U", loose, {"channels": for_channels}).channels
+    if settings.regimen == "coupled":
+        return run("V", replace(empty, voices=voices, channels=channels), {"voices": for_voices})
+    model = run("V", replace(empty, voices=voices), {"voices": replace(for_voices, variance=settings.update_variance)})
+    return replace(model, channels=channels / model.scale)
+
+
+def _unexplained(inference: Inference, batch: SpeakerBatch) -> SpeakerBatch:
+    """Statistics centred on the point estimate m + Vy + Ux (eq. 2.34)."""
+    batch = replace(batch, stats=inference.model.centred(batch.stats))
+    posterior = inference.posterior(batch)
+    return replace(batch, stats=batch.stats.minus(inference.offsets(posterior.y, posterior.x, batch.grouping())))
+
+
+def train_jfa(
+    empty: FactorModel, corpus: Corpus, held_out: Corpus | None, settings: Jfa, seed: int, trainer: Trainer
+) -> FactorModel:
+    """`held_out` holds the other speakers, from whom decoupled estimation learns D and Sigma."""
+    if settings.update_variance and settings.regimen != "disjoint" and settings.diagonal != "decoupled":
+        raise InputError('jfa.update_variance needs regimen = "disjoint" (eq. 2.17) or diagonal = "decoupled" (eq. 2.28).')
+    if settings.update_mean and not settings.minimum_divergence:
+        raise InputError("jfa.update_mean needs jfa.minimum_divergence: that is the update which moves the mean.")
+    model = _subspaces(empty, corpus, settings, seed, trainer)
+    update = Update(divergence=settings.minimum_divergence)
+    if settings.diagonal == "none":
+        return model
+    start = model.with_relevance(settings.relevance)
+    if settings.diagonal == "relevance":
+        return start
+    if settings.diagonal == "joint":
+        update = replace(update, mean=settings.update_mean)
+        return fit("V and D", start, {"diagonal": update, "voices": update}, corpus, settings.iterations, trainer)
+    assert held_out
+    explained = partial(_unexplained, Inference(trainer.place(model), trainer.map))
+    residuals = replace(held_out, batches=Transformed(held_out.batches, explained))
+    update = replace(update, variance=settings.update_variance)
+    pure = fit("D", empty.with_relevance(settings.relevance), {"diagonal": update}, residuals, settings.iterations, trainer)
+    return replace(model.rescaled(pure.scale), diagonal=pure.diagonal)
+
+
+def adapt_to_population(model: FactorModel, population: Corpus, prior: float, trainer: Trainer) -> FactorModel:
+    """Section 3.5: re-estimate m, V and D. Minimum divergence alone keeps U, Sigma and the span of V."""
+    update = Update(likelihood=False, mean=True, prior=prior)
+    parts: dict[Part, Update] = {"voices": update} if len(model.voices) else {}
+    if model.diagonal.any():
+        parts["diagonal"] = update
+    return fit("adaptation", model, parts, population, 1, trainer)

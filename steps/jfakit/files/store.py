@@ -1,0 +1,92 @@
+"""Dataclasses of arrays as .npz files: a JSON description plus numbered arrays, and never a pickle."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jfakit.backend import Array, place
+from jfakit.errors import InputError
+from jfakit.files.text import atomically
+from jfakit.structure import build
+
+FORMAT_VERSION = 1
+MAX_STORED_BYTES = 2**34
+T = TypeVar("T")
+
+
+def _describe(value: Any, arrays: dict[str, Array]) -> Any:
+    """The JSON form of `value`; its arrays move to `arrays`, each once."""
+    if isinstance(value, np.ndarray):
+        name = next((name for name, known in arrays.items() if known is value), f"array{len(arrays)}")
+        arrays[name] = value
+        return {"$array": name}
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: _describe(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+        return {"kind": value.kind(), "fields": fields} if hasattr(value, "concrete_type") else fields  # type: ignore[union-attr]
+    if isinstance(value, dict):
+        return {key: _describe(item, arrays) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_describe(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def digest(value: Any) -> str:
+    """The same for equal values."""
+    arrays: dict[str, Array] = {}
+    checksum = hashlib.sha256(json.dumps(_describe(value, arrays), sort_keys=True).encode())
+    for array in arrays.values():
+        checksum.update(np.ascontiguousarray(array))
+    return checksum.hexdigest()
+
+
+def save(path: Path, value: Any) -> None:
+    arrays: dict[str, Any] = {}
+    description = {"type": type(value).__name__, "value": _describe(place(value, "cpu"), arrays)}
+    text = np.frombuffer(json.dumps(description).encode(), np.uint8)
+    with atomically(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, format_version=FORMAT_VERSION, description=text, **arrays)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    entry = archive.getinfo(f"{name}.npy")
+    with archive.open(entry) as file:
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        if not math.prod(shape) * dtype.itemsize <= entry.file_size <= MAX_STORED_BYTES:
+            raise ValueError(f"{name} claims more data than it holds")
+        file.seek(0)
+        array = np.lib.format.read_array(file, allow_pickle=False)
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise ValueError(f"{name} holds values that are not finite")
+    return array
+
+
+def load(path: Path, kind: type[T]) -> T:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            version = int(_read_array(archive, "format_version"))
+            if version > FORMAT_VERSION:
+                raise InputError(f"it has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade jfakit.")
+            arrays: dict[str, Array] = {}
+
+            def with_arrays(table: dict[str, Any]) -> Any:
+                if (name := table.get("$array")) and name not in arrays:
+                    arrays[name] = _read_array(archive, name)
+                return arrays[name] if name else table
+
+            description = json.loads(_read_array(archive, "description").tobytes(), object_hook=with_arrays)
+            if description["type"] != kind.__name__:
+                raise InputError(f"it holds a {description['type']}, not a {kind.__name__}. Check the arguments.")
+            value: T = build(kind, description["value"])
+            return value
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, NotImplementedError) as error:
+        raise InputError(f"{path} is damaged or is not a jfakit file ({error}). Copy it or make it again.") from error

@@ -1,0 +1,216 @@
+"""Trial lists and score files. Ids are stored once and trials as integers, so tens of millions fit in memory."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jfakit.backend import Array, spans
+from jfakit.errors import InputError
+from jfakit.files.text import Layout, check_size, open_text, split_line, write_text
+
+MAX_LIST_BYTES = 2**35
+LABELS = dict.fromkeys(("target", "tgt", "true", "1", "same"), True) | dict.fromkeys(
+    ("nontarget", "non-target", "non_target", "imp", "impostor", "imposter", "false", "0", "different"), False
+)
+
+
+@dataclass(frozen=True)
+class Trials:
+    models: Sequence[str]
+    tests: Sequence[str]
+    model: Array  # (N,) indices into models
+    test: Array  # (N,) indices into tests
+    target: Array | None = None  # (N,) bool
+    path: Path = Path("trials")
+    line: Array | None = None  # (N,) line numbers
+
+    def __len__(self) -> int:
+        return len(self.model)
+
+    def where(self, index: int) -> str:
+        place = self.path if self.line is None else f"{self.path}:{self.line[index]}"
+        return f"{place}: trial '{self.models[self.model[index]]} {self.tests[self.test[index]]}'"
+
+    def subset(self, kept: Array) -> "Trials":
+        """The kept trials, and only the ids that they use."""
+        models, model = _compact(self.models, self.model[kept])
+        tests, test = _compact(self.tests, self.test[kept])
+        target, line = (None if column is None else column[kept] for column in (self.target, self.line))
+        return Trials(models, tests, model, test, target, self.path, line)
+
+    def labels(self) -> Array:
+        """The labels of a list that is to be evaluated or learned from."""
+        if self.target is None:
+            raise InputError(f"{self.path} has no labels. Add 'target' or 'nontarget' to each line.")
+        if self.target.all() or not self.target.any():
+            absent = "nontarget" if self.target.any() else "target"
+            raise InputError(f"{self.path} has no {absent} trials, and both kinds are needed. See utils/make_trials.py.")
+        return self.target
+
+    def keys(self, like: "Trials") -> Array:
+        """One integer per trial under `like`'s numbering of ids; -1 where it lacks either."""
+        model, test = (
+            positions(mine, theirs)[index]
+            for mine, theirs, index in ((self.models, like.models, self.model), (self.tests, like.tests, self.test))
+        )
+        keys = model.astype(np.int64) * len(like.tests) + test
+        keys[(model < 0) | (test < 0)] = -1
+        return keys
+
+
+def _compact(names: Sequence[str], index: Array) -> tuple[list[str], Array]:
+    used = np.bincount(index, minlength=len(names)) > 0
+    return [names[i] for i in np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[index]
+
+
+def positions(names: Sequence[str], among: Sequence[str]) -> Array:
+    position = {name: i for i, name in enumerate(among)}
+    return np.array([position.get(name, -1) for name in names], np.int32)
+
+
+def _chunks(path: Path, layout: Layout, form: str, widths: tuple[int, ...]) -> Iterator[tuple[Array, list[list[str]]]]:
+    """Line numbers and columns, a few megabytes at a time."""
+    width, first = 0, layout.skip + 1
+    with open_text(path) as file:
+        list(islice(file, layout.skip))
+        while lines := file.readlines(1 << 20):
+            if layout.delimiter:
+                lines = [" ".join(split_line(line, layout.delimiter)) + "\n" for line in lines]
+            text = "".join(lines)
+            if "# " in text:
+                lines = ["\n" if line.startswith("# ") else line for line in lines]
+                text = "".join(lines)
+            counts = np.fromiter(map(len, map(str.split, lines)), np.int32, len(lines))
+            filled = np.flatnonzero(counts).astype(np.int32)
+            if len(filled):
+                width = width or int(counts[filled[0]])
+                if len(odd := filled[(counts[filled] != width) | (width not in widths)]):
+                    found = lines[odd[0]].strip()[:200]
+                    raise InputError(
+                        f"{path}:{first + odd[0]}: expected '{form}', the same on every line, and found {found!r}. "
+                        "Mend or delete it."
+                    )
+                fields = text.split()
+                yield first + filled, [fields[column::width] for column in range(width)]
+            first += len(lines)
+
+
+def _is_finite_number(text: str) -> bool:
+    try:
+        return math.isfinite(float(text))
+    except ValueError:
+        return False
+
+
+def _values(column: list[str], lines: Array, path: Path, scores: bool, decimal_comma: bool) -> Array:
+    if scores:
+        column = [text.replace(",", ".") for text in column] if decimal_comma else column
+        with suppress(ValueError):
+            if np.isfinite(values := np.fromiter(map(float, column), float, len(column))).all():
+                return values
+        odd = next(i for i, text in enumerate(column) if not _is_finite_number(text))
+    else:
+        meaning = {text: LABELS.get(text.lower()) for text in set(column)}
+        if None not in meaning.values():
+            return np.fromiter(map(meaning.__getitem__, column), bool, len(column))
+        odd = next(i for i, text in enumerate(column) if meaning[text] is None)
+    expected = "a finite number such as -1.25" if scores else "target or nontarget"
+    raise InputError(f"{path}:{lines[odd]}: {column[odd]!r} must be {expected}. Mend or delete the line.")
+
+
+def _label_comes_first(columns: list[list[str]]) -> bool:
+    """VoxCeleb writes '1 enroll test'."""
+    first, last = ({text.lower() for text in columns[i]} for i in (0, -1))
+    return len(columns) == 3 and first <= LABELS.keys() and not last & (LABELS.keys() - {"0", "1"}) and not last <= {"0", "1"}
+
+
+def _read(path: Path, scores: bool) -> tuple[Trials, Array | None]:
+    form, widths = ("enroll test score", (3,)) if scores else ("enroll test [target|nontarget]", (2, 3))
+    check_size(path, MAX_LIST_BYTES)
+    layout = Layout(path, widths)
+    numbers: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(2)]
+    parts: list[list[Any]] = [[], [], [], []]
+    order: list[int] = []
+    for lines, columns in _chunks(path, layout, form, widths):
+        order = order or ([1, 2, 0] if not scores and _label_comes_first(columns) else list(range(len(columns))))
+        for side in (0, 1):
+            parts[side].append(np.fromiter(map(numbers[side].__getitem__, columns[order[side]]), np.int32, len(lines)))
+        parts[2].append(lines)
+        if len(order) == 3:
+            parts[3].append(_values(columns[order[2]], lines, path, scores, layout.delimiter == ";"))
+    if not order:
+        raise InputError(f"{path} is empty. It needs lines '{form}'.")
+    model, test, line, values = (np.concatenate(part) if part else None for part in parts)
+    models, tests = sorted(numbers[0]), sorted(numbers[1])
+    model, test = positions(list(numbers[0]), models)[model], positions(list(numbers[1]), tests)[test]
+    return _without_repeats(Trials(models, tests, model, test, None, path, line), values)
+
+
+def _without_repeats(trials: Trials, values: Array | None) -> tuple[Trials, Array | None]:
+    keys = trials.keys(trials)
+    keys.sort()
+    if not (keys[1:] == keys[:-1]).any():
+        return trials, values
+    _, first, group = np.unique(trials.keys(trials), return_index=True, return_inverse=True)
+    if values is not None and len(odd := np.flatnonzero(values != values[first][group])):
+        earlier = np.asarray(trials.line)[first[group[odd[0]]]]
+        raise InputError(f"{trials.where(odd[0])} has another value on line {earlier}. Delete one of the two.")
+    first.sort()
+    return trials.subset(first), None if values is None else values[first]
+
+
+def read_trials(path: Path) -> Trials:
+    trials, labels = _read(path, scores=False)
+    return replace(trials, target=labels)
+
+
+def read_scores(path: Path) -> tuple[Trials, Array]:
+    return _read(path, scores=True)
+
+
+def scores_for(trials: Trials, path: Path) -> Array:
+    """The scores in `path`, joined to the trials by their ids. A trial without one is an error."""
+    scored, scores = read_scores(path)
+    have, wanted = scored.keys(trials), trials.keys(trials)
+    del scored
+    if np.array_equal(have, wanted):
+        return scores
+    order = np.argsort(have)
+    have, scores = have[order], scores[order]
+    del order
+    found = np.searchsorted(have, wanted).clip(max=len(have) - 1)
+    if len(absent := np.flatnonzero(have[found] != wanted)):
+        raise InputError(
+            f"{trials.where(absent[0])} has no score in {path} ({len(absent)} of {len(trials)} trials have none). "
+            "Score this list, or delete those trials from it."
+        )
+    return scores[found]
+
+
+def _write(path: Path, trials: Trials, template: str, values: Array | None, words: Sequence[str] = ()) -> None:
+    models, tests = np.array(trials.models, object), np.array(trials.tests, object)
+
+    def text(part: slice) -> str:
+        columns = [models[trials.model[part]], tests[trials.test[part]]]
+        if values is not None:
+            columns.append(np.array(words, object)[values[part].astype(int)] if words else values[part].astype(object))
+        return template * len(columns[0]) % tuple(np.stack(columns, axis=1).ravel())
+
+    write_text(path, map(text, spans(len(trials), 1 << 16)))
+
+
+def write_trials(path: Path, trials: Trials) -> None:
+    _write(path, trials, "%s %s\n" if trials.target is None else "%s %s %s\n", trials.target, ("nontarget", "target"))
+
+
+def write_scores(path: Path, trials: Trials, scores: Array) -> None:
+    if len(odd := np.flatnonzero(~np.isfinite(scores))):
+        raise InputError(f"{trials.where(odd[0])} has no finite score. Check its recordings and the cohort.")
+    _write(path, trials, "%s %s %.8g\n", scores)

@@ -1,0 +1,74 @@
+"""Short digests that change when a step's inputs, outputs or code do."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+WHOLE_FILE_BYTES = 2**26
+BULK = (".ark", ".wav", ".sph", ".flac")
+
+
+def _stamp(path: str | Path) -> str:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return "absent"
+    return f"{status.st_size}@{status.st_mtime_ns}"
+
+
+def content(path: Path) -> str:
+    """Of a file's bytes; archives, audio and large files are sampled."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if size <= WHOLE_FILE_BYTES and path.suffix not in BULK:
+            return hashlib.file_digest(file, "sha1").hexdigest()
+        samples = 16 if path.suffix == ".ark" or size > WHOLE_FILE_BYTES else 1
+        parts = [os.pread(file.fileno(), 4096, size * (2 * i + 1) // (2 * samples)) for i in range(samples)]
+    return f"{size}:{hashlib.sha1(b''.join(parts)).hexdigest()}"
+
+
+def _of_file(path: Path) -> str:
+    return _stamp(path) if path.suffix in BULK or path.stat().st_size > WHOLE_FILE_BYTES else content(path)
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha1("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
+
+
+def _referenced(scp: Path) -> str:
+    """Of the files that an scp file names, including those inside commands."""
+    from jfakit.files.archive import split_location
+    from jfakit.files.datadir import FORMS, read_table
+
+    if scp.name not in FORMS:
+        return ""
+    values = read_table(scp, scp.name)[0].values()
+    names = {value if scp.name == "wav.scp" else split_location(value)[0] for value in values if not value.endswith("|")}
+    stamps = [_stamp(name) for name in sorted(names)]
+    for command in sorted(value for value in values if value.endswith("|")):
+        words = re.findall(r"""'([^']*)'|"([^"]*)"|((?:\\.|[^\s|<>;'"])+)""", command)
+        paths = ("".join(word).replace("\\ ", " ") for word in words)
+        stamps += [_stamp(path) for path in paths if os.path.isfile(path)]
+    return "absent" if "absent" in stamps else _digest(stamps)
+
+
+def of_input(path: Path, tree: bool) -> dict[str, str]:
+    """By file name. A directory is its own files and those that they name; with `tree`, everything below it."""
+    if not path.is_dir():
+        return {str(path): _of_file(path)}
+    if tree:
+        walk = os.walk(path, followlinks=True)
+        return {str(path): _digest(sorted(f"{top}/{name} {_stamp(f'{top}/{name}')}" for top, _, names in walk for name in names))}
+    files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    named = {f"a file named in {file}": _referenced(file) for file in files if file.suffix == ".scp"}
+    return {str(file): _of_file(file) for file in files} | named
+
+
+def loaded_code() -> dict[str, str]:
+    """The program, and the jfakit modules that it has imported."""
+    modules = [module for name, module in list(sys.modules.items()) if name == "__main__" or name.startswith("jfakit")]
+    files = sorted({os.path.realpath(file) for module in modules if (file := getattr(module, "__file__", None))})
+    return {file: content(Path(file)) for file in files}

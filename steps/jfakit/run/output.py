@@ -1,0 +1,102 @@
+"""A step's output: its lock, its record of how it was made, and its replacement in a way that survives a crash."""
+
+import fcntl
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from jfakit.files.text import write_text
+from jfakit.run import fingerprint
+
+STATE = ".stage"
+
+
+class Output:
+    """A directory, or one file. Files beside the step's own are left alone."""
+
+    def __init__(self, path: Path, is_file: bool) -> None:
+        self.path = path
+        self.home = path.parent if is_file else path
+        self.state = self.home / STATE / path.name if is_file else self.home / STATE
+        self.staging = self.state / "staging"
+        self.scratch = self.state / "scratch"
+        self.record_path = self.state / "record.json"
+
+    @classmethod
+    def at(cls, path: Path) -> "Output":
+        return cls(path, not path.is_dir())
+
+    def record(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.record_path.read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.state.mkdir(parents=True, exist_ok=True)
+        with (self.state / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                print(f"waiting for another run to finish {self.path}", file=sys.stderr)
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+
+    def is_partial(self) -> bool:
+        return bool(self.record().get("publishing"))
+
+    def users_files(self, products: tuple[str, ...] = ()) -> list[str]:
+        """Files that the step would write, but that someone else made or changed."""
+        if self.is_partial():
+            return []
+        known = self.record().get("files", {})
+        present = (name for name in {*known, *products} if (self.home / name).is_file() and (self.home / name).stat().st_size)
+        return sorted(name for name in present if fingerprint.content(self.home / name) != known.get(name))
+
+    def is_whole(self) -> bool:
+        record = self.record()
+        files = record.get("files", {})
+        intact = all((self.home / name).is_file() and (self.home / name).stat().st_size for name in files)
+        return bool(files) and intact and not record.get("publishing")
+
+    def prepare(self, key: str) -> None:
+        """An empty staging folder. Checkpoints in the scratch folder are kept if they are of the same work."""
+        shutil.rmtree(self.staging, ignore_errors=True)
+        self.staging.mkdir()
+        marker = self.scratch / "key"
+        if not marker.is_file() or marker.read_bytes() != key.encode():
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            write_text(marker, key)
+
+    def publish(self, record: dict[str, Any], last: tuple[str, ...]) -> list[str]:
+        """Move the staged files into place, those in `last` at the end. Returns others' files that had to make way."""
+        staged = {str(file.relative_to(self.staging)): file for file in self.staging.rglob("*") if file.is_file()}
+        files = {name: fingerprint.content(file) for name, file in staged.items()}
+        old = self.record().get("files", {})
+        displaced = [name for name in files if name not in old and (self.home / name).is_file() and (self.home / name).stat().st_size]
+        for name in displaced:
+            set_aside(self.home, name)
+        write_text(self.record_path, json.dumps({"publishing": True, "files": old | files}))
+        for name in sorted(old, key=lambda name: name not in last):
+            if (self.home / name).parent.resolve().is_relative_to(self.home.resolve()):
+                (self.home / name).unlink(missing_ok=True)
+        for name in sorted(staged, key=lambda name: name in last):
+            (self.home / name).parent.mkdir(parents=True, exist_ok=True)
+            staged[name].replace(self.home / name)
+        write_text(self.record_path, json.dumps(record | {"files": files}, indent=1))
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        return displaced
+
+
+def set_aside(folder: Path, name: str) -> Path:
+    """Copy a file to the first free place under `folder/.backup`."""
+    backup, copies = folder / ".backup" / name, 0
+    while backup.exists():
+        backup = folder / ".backup" / f"{name}.{(copies := copies + 1)}"
+    backup.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy2(folder / name, backup))

@@ -1,0 +1,73 @@
+"""Who is behind each side of a trial. Folds and resampling go by speaker, since one speaker's trials are not independent."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.scoring import metrics
+
+MAX_BOOTSTRAP_TRIALS = 2_000_000
+
+
+@dataclass(frozen=True)
+class TrialSpeakers:
+    model: Array  # (N,) speaker indices
+    test: Array  # (N,)
+
+    @classmethod
+    def link(
+        cls, model_names: Sequence[str], test_names: Sequence[str], model: Array, test: Array, target: Array, scores: Array
+    ) -> "TrialSpeakers":
+        """Two sides are one person if they have the same name or a target trial joins them.
+
+        People are numbered by their mean score, so that nothing depends on how they are named.
+        """
+        from scipy.sparse import coo_array, csgraph
+
+        number = {name: i for i, name in enumerate(dict.fromkeys([*model_names, *test_names]))}
+        model, test = (np.array([number[n] for n in names], np.int32)[i] for names, i in ((model_names, model), (test_names, test)))
+        links = coo_array((np.ones(target.sum()), (model[target], test[target])), shape=(len(number),) * 2)
+        count, person = csgraph.connected_components(links, directed=False)
+        model, test = person[model], person[test]
+        totals = np.bincount(model, scores, count) + np.bincount(test, scores, count)
+        rank = np.argsort(np.argsort(totals / (np.bincount(model, None, count) + np.bincount(test, None, count))))
+        return cls(rank.astype(np.int32)[model], rank.astype(np.int32)[test])
+
+    @property
+    def count(self) -> int:
+        return int(max(self.model.max(), self.test.max())) + 1
+
+    def __getitem__(self, kept: Array) -> "TrialSpeakers":
+        return TrialSpeakers(self.model[kept], self.test[kept])
+
+    def resampled(self, target: Array, draws: int, seed: int = 0) -> Iterator[Array]:
+        """Trial weights for bootstrap samples of the speakers. Samples that lack either class are passed over."""
+        rng = np.random.default_rng(seed)
+        present = np.flatnonzero(np.bincount(np.concatenate([self.model, self.test])))
+        second = np.where(target, self.count, self.test)  # a target trial has one speaker
+        for _ in range(draws):
+            times = np.append(np.bincount(rng.choice(present, len(present)), minlength=self.count), 1.0)
+            weights = times[self.model] * times[second]
+            if 0 < weights @ target < weights.sum():
+                yield weights
+
+
+def intervals(scores: Array, target: Array, speakers: TrialSpeakers, draws: int) -> dict[str, float]:
+    """95% bootstrap intervals of EER, Cllr and Cllr_min; none if the speakers are too few or the trials too many."""
+    if len(scores) > MAX_BOOTSTRAP_TRIALS or len(np.unique(speakers.model[target])) < 3:
+        return {}
+    tally, loss = metrics.Tally(scores, target), metrics.losses(scores, target)
+    by_class = np.stack([loss * ~target, loss * target])
+    samples = []
+    for weights in speakers.resampled(target, draws):
+        hull = metrics.pooled_violators(tally.counts(weights))
+        cllr = (by_class @ weights / hull.sum(axis=0)).mean()
+        samples.append((metrics.equal_error_rate(hull), cllr, metrics.best_cross_entropy(hull)))
+    limits = np.percentile(samples, [2.5, 97.5], axis=0).T if samples else []
+    return {
+        f"{name}_{end}": float(value)
+        for name, pair in zip(("eer", "cllr", "cllr_min"), limits, strict=False)
+        for end, value in zip(("low", "high"), pair, strict=True)
+    }

@@ -1,0 +1,179 @@
+"""Every setting, with its default and limits. Each class is one table of a TOML config (docs/configuration.md)."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from jfakit.errors import InputError
+from jfakit.structure import Range
+
+Share = Annotated[float, Range(0, 1)]
+Iterations = Annotated[int, Range(0, 1000)]
+Rank = Annotated[int, Range(0, 1000)]
+Hertz = Annotated[float, Range(0, 48000)]
+Relevance = Annotated[float, Range(0.01, 1e4)]
+Milliseconds = Annotated[float, Range(0, 5000)]
+
+
+@dataclass(frozen=True)
+class Data:
+    channel: Annotated[int, Range(0, 64)] = 0  # from 1; 0 refuses a file whose channels differ
+    max_unusable: Share = 0.1
+    skip_damaged: bool = True
+
+
+@dataclass(frozen=True)
+class Vad:
+    rule: Literal["above_noise", "top_gaussian", "all"] = "above_noise"
+    margin: Share = 0.2  # above_noise: how far the threshold lies from the noise towards the loudest Gaussian
+    alpha: Annotated[float, Range(-5, 10)] = 0.25  # top_gaussian: deviations below that Gaussian's mean
+    min_gap_ms: Milliseconds = 50
+    min_speech_ms: Milliseconds = 30
+    remove_overlap: bool = False
+
+
+@dataclass(frozen=True)
+class Features:
+    sample_rate: Annotated[int, Range(0, 96000)] = 8000  # 0 keeps each file's rate
+    window_ms: Annotated[float, Range(5, 200)] = 25
+    shift_ms: Annotated[float, Range(2, 100)] = 10
+    window: Literal["hamming", "povey"] = "hamming"
+    preemphasis: Share = 0.97
+    scale: Literal["mel", "linear"] = "mel"
+    filters: Annotated[int, Range(2, 256)] = 32
+    low_hz: Hertz = 100
+    high_hz: Hertz = 3800
+    high_hz_by_rate: dict[str, Hertz] = field(default_factory=dict)
+    cepstra: tuple[Annotated[int, Range(0, 255)], ...] = (20, 20, 20)  # how many of c1... as statics, deltas, ...
+    energy_orders: tuple[Annotated[int, Range(0, 3)], ...] = (0, 1, 2)
+    energy_reference: Literal["mean", "peak"] = "mean"
+    lifter: Annotated[float, Range(0, 100)] = 0
+    delta_window: Annotated[int, Range(1, 20)] = 2
+    normalise: Literal["cmvn", "cms", "none"] = "cmvn"
+    vad: Vad = Vad()
+
+    def __post_init__(self) -> None:
+        if not 0 < max(self.cepstra, default=0) < self.filters:
+            raise InputError(f"features.cepstra must lie between 1 and features.filters - 1 ({self.filters - 1}).")
+        if max(self.energy_orders, default=0) >= len(self.cepstra):
+            raise InputError(f"features.energy_orders must be below {len(self.cepstra)}, the length of cepstra.")
+        if self.low_hz >= self.high_hz or 0 < self.sample_rate < 2 * self.high_hz:
+            raise InputError("features.high_hz must lie between low_hz and half of sample_rate.")
+
+
+@dataclass(frozen=True)
+class Ubm:
+    gaussians: Annotated[int, Range(1, 8192)] = 256
+    iterations: Iterations = 10  # each on a fresh sample of the frames
+    frame_share: Annotated[float, Range(1e-4, 1)] = 0.2
+    final_iterations: Iterations = 2  # on all frames
+    variance_floor: Annotated[float, Range(1e-6, 1)] = 0.01  # times each dimension's global variance
+    per_gender: bool = False
+
+
+@dataclass(frozen=True)
+class Statistics:
+    second_order: bool = False
+
+
+@dataclass(frozen=True)
+class Lfa:
+    rank: Rank = 0  # 0 chooses one that suits the data, up to 40
+    relevance: Relevance = 14
+    iterations: Iterations = 6
+    combine: Literal["pooled", "scaled", "joined"] = "pooled"  # of several data sets or conditions
+    weights: dict[str, Share] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Jfa:
+    eigenvoices: Rank = 0  # 0 chooses
+    eigenchannels: Rank = 0
+    regimen: Literal["pca", "simultaneous", "disjoint", "coupled"] = "coupled"
+    diagonal: Literal["relevance", "joint", "decoupled", "none"] = "relevance"
+    relevance: Relevance = 14
+    session_relevance: Relevance = 2  # the loose MAP under which U is trained (thesis 2.3.3)
+    iterations: Iterations = 6
+    minimum_divergence: bool = True
+    update_mean: bool = False
+    update_variance: bool = False
+    decoupled_share: Annotated[float, Range(0.05, 0.5)] = 0.25
+    adapt_to_enrolment: bool = False
+    adaptation_prior: Annotated[float, Range(0, 1e6)] = 50  # the trained model's weight, in speakers
+
+
+@dataclass(frozen=True)
+class Ivector:
+    rank: Rank = 0  # 0 chooses, up to 200
+    iterations: Iterations = 5
+
+
+@dataclass(frozen=True)
+class Plda:
+    lda_dim: Rank = 0  # 0 keeps every dimension
+    within_smoothing: Share = 0.1
+    between_smoothing: Share = 0.1
+    iterations: Iterations = 10
+    adapt_to_eval: bool = False
+    adaptation_weight: Share = 0.5
+
+
+@dataclass(frozen=True)
+class Scoring:
+    method: Literal["linear", "frames"] = "linear"
+    top: Annotated[int, Range(1, 8192)] = 10
+    compensation: Literal["symmetrical", "traditional", "none"] = "symmetrical"
+    reverse: bool = False
+    allow_missing: bool = False
+
+    def __post_init__(self) -> None:
+        if self.method == "linear" and self.compensation == "traditional":
+            raise InputError('scoring.compensation = "traditional" needs scoring.method = "frames".')
+
+
+@dataclass(frozen=True)
+class Norm:
+    method: Literal["none", "z", "t", "zt", "s", "as"] = "as"
+    cohort: Annotated[int, Range(2, 20000)] = 600
+    top: Annotated[int, Range(2, 20000)] = 150
+
+
+@dataclass(frozen=True)
+class Calibration:
+    prior: Annotated[float, Range(1e-4, 0.9999)] = 0.5
+    side_information: bool = True
+    use_conditions: bool = True
+    folds: Annotated[int, Range(3, 1000)] = 10
+
+
+@dataclass(frozen=True)
+class Augment:
+    speeds: tuple[Annotated[float, Range(0.7, 1.4)], ...] = (0.9, 1.0, 1.1)
+    copies: Annotated[int, Range(1, 100)] = 1  # of each recording at each speed
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    bootstrap: Annotated[int, Range(0, 10000)] = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: Annotated[int, Range(0, 2**32)] = 0
+    systems: tuple[str, ...] = ()
+    kind: str = ""  # these two are set under [system.NAME]
+    stream: str = "main"
+    augmented: bool = False
+    data: Data = Data()
+    augment: Augment = Augment()
+    features: Features = field(default_factory=Features)
+    ubm: Ubm = Ubm()
+    stats: Statistics = Statistics()
+    lfa: Lfa = field(default_factory=Lfa)
+    jfa: Jfa = Jfa()
+    ivector: Ivector = Ivector()
+    plda: Plda = Plda()
+    scoring: Scoring = Scoring()
+    norm: Norm = Norm()
+    calibration: Calibration = Calibration()
+    evaluation: Evaluation = Evaluation()
+    options: dict[str, float] = field(default_factory=dict)  # for a researcher's own system

@@ -1,0 +1,133 @@
+"""Training directories as the batches, splits and cohorts that systems ask for."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from jfakit.backend import accumulate
+from jfakit.errors import InputError, some
+from jfakit.factor.regimens import Corpus
+from jfakit.files.validation import read_checked
+from jfakit.run.job import Job
+from jfakit.stages.origin import check_origin, read_origin
+from jfakit.stages.stored import Stored, require
+from jfakit.stats import SpeakerBatch
+from jfakit.system import Origin
+
+BATCH_VALUES = 2**24  # of first-order statistics in a batch: 64 MB
+SHARDS = 8  # at least, for small corpora; never the number of jobs, so that results do not depend on it
+Row = dict[str, str]
+
+
+def _apply(load: Callable[[Any], Any], function: Callable[[Any], Any], shard: Any) -> Any:
+    return function(load(shard))
+
+
+@dataclass
+class Sharded:
+    """Batches that each worker loads for itself."""
+
+    job: Job
+    shards: Sequence[Any]
+    load: Callable[[Any], Any]
+
+    def total(self, function: Callable[[Any], Any]) -> Any:
+        return reduce(accumulate, self.job.executor.map(partial(_apply, self.load, function), self.shards), None)
+
+
+def _load_speakers(shard: tuple[Stored, list[int], float]) -> SpeakerBatch:
+    return SpeakerBatch(shard[0].stats(), shard[1], shard[2])
+
+
+@dataclass
+class TrainingData:
+    job: Job
+    origin: Origin
+    rows: list[Row]  # as in `Stored`, plus "speaker" and "part"
+    weights: dict[str, float] | None = None
+
+    @classmethod
+    def read(cls, job: Job, folders: Sequence[Path], table: str) -> "TrainingData":
+        origin, rows = read_origin(folders[0]), []
+        for number, folder in enumerate(folders):
+            data = read_checked(folder)
+            require(data, table)
+            if number:
+                check_origin(origin, folders[0], read_origin(folder), folder)
+            name = folder.name if len({other.name for other in folders}) == len(folders) else str(folder)
+            for row in Stored.of(data, data.utterances).rows:
+                part = name if len(folders) > 1 else data["utt2cond"].get(row["utt"], name)
+                rows.append(row | {"speaker": data["utt2spk"][row["utt"]], "part": part})
+        if table == "first.scp" and not origin.ubm:
+            raise InputError(f"{folders[0]} does not say which UBM made it (origin.npz). Make it with steps/compute_stats.py.")
+        return cls(job, origin, rows)
+
+    def _speakers(self, by_content: bool = False) -> list[list[Row]]:
+        rows = self.rows
+        if by_content:
+            rows = [rows[i] for i in np.argsort(Stored(rows).content_keys(), kind="stable")]
+        groups = defaultdict(list)
+        for row in rows:
+            groups[row["speaker"]].append(row)
+        return list(groups.values())
+
+    def each_recording_a_speaker(self) -> Self:
+        return replace(self, rows=[row | {"speaker": str(index)} for index, row in enumerate(self.rows)])
+
+    def corpus(self) -> Corpus:
+        assert self.origin.ubm
+        most = BATCH_VALUES * (16 if self.job.device == "cuda" else 1) // self.origin.ubm.means.size
+        size = min(max(most, 256), 1024, max(-(-len(self.rows) // SHARDS), 64))
+        parts = [(self.weights[name], part) for name, part in self.parts().items()] if self.weights else [(1.0, self)]
+        shards: list[tuple[Stored, list[int], float]] = []
+        for weight, part in parts:
+            batches: list[list[list[Row]]] = []
+            filled = size
+            for speaker in part._speakers():
+                if filled >= size:
+                    batches.append([])
+                    filled = 0
+                batches[-1].append(speaker)
+                filled += len(speaker)
+            shards += [(self._stored(batch), list(map(len, batch)), weight) for batch in batches]
+        return Corpus(Sharded(self.job, shards, _load_speakers), sum(len(shard[1]) for shard in shards), len(self.rows))
+
+    def _stored(self, speakers: list[list[Row]]) -> Stored:
+        return Stored([row for speaker in speakers for row in speaker], self.job.device)
+
+    def by_speaker(self, limit: int | None = None) -> tuple[Stored, list[int]]:
+        speakers = self._speakers(by_content=limit is not None)
+        if limit is not None and limit < len(self.rows):
+            rng = np.random.default_rng(self.job.settings.seed)
+            speakers = [[rows[i] for i in rng.permutation(len(rows))] for rows in speakers]
+            speakers = [speakers[i] for i in rng.permutation(len(speakers))]
+            turns = sorted((turn, index) for index, rows in enumerate(speakers) for turn in range(len(rows)))
+            taken = np.bincount([index for _, index in turns[:limit]])
+            speakers = [rows[:count] for rows, count in zip(speakers, taken, strict=False)]
+        return self._stored(speakers), list(map(len, speakers))
+
+    def split(self, share: float) -> tuple[Self, Self]:
+        speakers = self._speakers(by_content=True)
+        count = max(round(share * len(speakers)), 2)
+        if len(speakers) < count + 2:
+            raise InputError(f"{len(speakers)} speakers are too few to train on two separate sets. Choose another jfa.diagonal.")
+        order = np.random.default_rng(self.job.settings.seed).permutation(len(speakers))
+        first, second = ([row for i in half for row in speakers[i]] for half in (order[count:], order[:count]))
+        return replace(self, rows=first), replace(self, rows=second)
+
+    def parts(self) -> dict[str, Self]:
+        names = sorted({row["part"] for row in self.rows})
+        if len(names) < 2:
+            raise InputError("lfa.combine needs several data sets. Pass several directories, or one with a utt2cond.")
+        return {name: replace(self, rows=[row for row in self.rows if row["part"] == name], weights=None) for name in names}
+
+    def weighted(self, weights: dict[str, float]) -> Self:
+        sizes = {name: len(part.rows) for name, part in self.parts().items()}
+        if weights.keys() != sizes.keys() or abs(sum(weights.values()) - 1) > 1e-2:
+            raise InputError(f"lfa.weights needs one weight for each of {some(sizes, 20)}, and they must sum to 1.")
+        return replace(self, weights={name: weights[name] * len(self.rows) / size for name, size in sizes.items()})

@@ -1,0 +1,29 @@
+"""Latent factor analysis: m + Dy + Ux."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from jfakit.factor import regimens
+from jfakit.settings import Settings
+from jfakit.system import TrainingSet
+from jfakit.systems.map import Map, empty_model
+from jfakit.training import Trainer
+
+
+@dataclass
+class Lfa(Map):
+    uses = ("lfa", "seed")
+
+    @classmethod
+    def train(cls, data: TrainingSet, settings: Settings, trainer: Trainer) -> Self:
+        (ubm, empty), lfa = empty_model(data), settings.lfa
+        if lfa.combine == "joined":
+            parts = data.parts()
+            each = replace(lfa, rank=lfa.rank and max(lfa.rank // len(parts), 1))
+            models = [
+                regimens.train_lfa(empty, part.corpus(), each, settings.seed, trainer, f"U of {name}")
+                for name, part in parts.items()
+            ]
+            return cls(ubm, regimens.join_channels(models))
+        data = data.weighted(lfa.weights) if lfa.combine == "scaled" else data
+        return cls(ubm, regimens.train_lfa(empty, data.corpus(), lfa, settings.seed, trainer))

@@ -1,0 +1,108 @@
+"""GMM-UBM with relevance MAP, and the scoring that every factor model shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from jfakit.backend import Array, Mapper, namespace
+from jfakit.factor.compensation import compensate_frames
+from jfakit.factor.model import FactorModel, Inference
+from jfakit.gmm.mixture import Gmm
+from jfakit.gmm.topn import alignments, model_table
+from jfakit.settings import Scoring, Settings
+from jfakit.stats import SpeakerBatch, Stats
+from jfakit.system import Block, Recordings, System, TrainingSet
+from jfakit.training import Trainer
+
+
+def empty_model(data: TrainingSet) -> tuple[Gmm, FactorModel]:
+    assert data.origin.ubm
+    return data.origin.ubm, FactorModel.empty(data.origin.ubm.size, data.origin.ubm.dim)
+
+
+@dataclass
+class Map(System):
+    ubm: Gmm
+    model: FactorModel
+    scoring: Scoring = field(default_factory=Scoring)
+
+    uses = ("lfa.relevance",)
+
+    @classmethod
+    def train(cls, data: TrainingSet, settings: Settings, trainer: Trainer) -> Self:
+        return cls.from_ubm(empty_model(data)[0], settings.lfa.relevance)
+
+    @classmethod
+    def from_ubm(cls, ubm: Gmm, relevance: float) -> Self:
+        return cls(ubm, FactorModel.empty(ubm.size, ubm.dim).with_relevance(relevance))
+
+    def configured(self, scoring: Scoring) -> Self:
+        return replace(self, scoring=scoring)
+
+    def warm_up(self, mapper: Mapper) -> None:
+        self.inference = Inference(self.model, mapper)
+        self.world = self.model.world(self.ubm)
+
+    def offsets(self, recordings: Recordings, sizes: Sequence[int]) -> tuple[Array, Array]:
+        """Each speaker's true-speaker model Vy + Dz, and the mean Ux of that speaker's recordings."""
+        batch = SpeakerBatch(self.model.centred(recordings.stats()), sizes)
+        posterior = self.inference.posterior(batch)
+        mean_x = batch.grouping().sum(posterior.x) / namespace(posterior.x).asarray(sizes, "float32")[:, None]
+        return self.inference.speaker_offsets(posterior), mean_x
+
+    def _as_models(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
+        offsets, mean_x = self.offsets(recordings, sizes)
+        return {"offsets": offsets + mean_x @ self.model.channels if self.scoring.compensation == "none" else offsets}
+
+    def _as_tests(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
+        stats = self.model.centred(recordings.stats())
+        xp, grouping = namespace(stats.first), SpeakerBatch(stats, sizes).grouping()
+        compensate = self.scoring.compensation == "symmetrical" and len(self.model.channels)
+        if self.scoring.method == "linear":
+            stats = (stats.minus(self.inference.session_offsets(stats)) if compensate else stats).pooled(grouping)
+            return {"first": stats.first / stats.counts.sum(axis=1, keepdims=True)}
+        frames = recordings.frames()
+        if compensate:
+            sessions = self.inference.session_offsets(stats)
+            frames = [compensate_frames(*pair, self.ubm, self.model) for pair in zip(frames, sessions, strict=True)]
+        lengths = grouping.sum(xp.asarray([len(part) for part in frames]))
+        block = {"frames": xp.concatenate(frames), "ends": xp.cumsum(lengths)}
+        if self.scoring.compensation == "traditional":
+            pooled = stats.pooled(grouping)
+            block |= {"counts": pooled.counts, "first": pooled.first}
+        return block
+
+    def enroll(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
+        return (self._as_tests if self.scoring.reverse else self._as_models)(recordings, sizes)
+
+    def prepare(self, recordings: Recordings) -> Block:
+        return (self._as_models if self.scoring.reverse else self._as_tests)(recordings, [1] * len(recordings))
+
+    def score(self, models: Block, tests: Block, wanted: Array | None = None) -> Array:
+        if self.scoring.reverse:
+            return self._score(tests["offsets"], models, None if wanted is None else wanted.T).T
+        return self._score(models["offsets"], tests, wanted)
+
+    def _score(self, offsets: Array, tests: Block, wanted: Array | None) -> Array:
+        if self.scoring.method == "linear":
+            return offsets @ tests["first"].T
+        xp, ends = namespace(offsets), [0, *tests["ends"].tolist()]
+        scores = xp.zeros((len(offsets), len(ends) - 1))
+        table = model_table(offsets, self.ubm.size)
+        for test in range(len(ends) - 1):
+            rows = slice(None) if wanted is None or wanted[:, test].mean() > 0.5 else xp.flatnonzero(wanted[:, test])
+            if not len(offsets[rows, :0]):
+                continue
+            own = self._in_session(offsets[rows], tests, test) if "counts" in tests else table[:, :, rows]
+            frames = tests["frames"][ends[test] : ends[test + 1]]
+            total = sum(part.log_ratios(own) for part in alignments(self.world, frames, self.scoring.top))
+            scores[rows, test] = total / len(frames)
+        return scores
+
+    def _in_session(self, offsets: Array, tests: Block, test: int) -> Array:
+        """The traditional approach (3.5.1): each model takes on the session that the test has if it is that speaker's."""
+        if len(self.model.channels):
+            counts, channels = tests["counts"][test, None], self.inference.channels
+            residual = Stats(counts.repeat(len(offsets), axis=0), tests["first"][test, None]).minus(offsets)
+            offsets = offsets + channels.precision(counts).solve(residual.first @ channels.loadings.T) @ channels.loadings
+        return model_table(offsets, self.ubm.size)

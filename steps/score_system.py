@@ -1,0 +1,7 @@
+#!/usr/bin/env python3
+"""Scores trials with a system of any kind."""
+
+from jfakit.stages.score_trials import main
+
+if __name__ == "__main__":
+    main(__doc__)
