@@ -1,4 +1,4 @@
-"""Reads TOML configs into Settings: files in order, then a stream's and a system's tables, then --set."""
+"""Reads TOML configs into Settings: later files win, and within a file a system's table wins over its stream's."""
 
 import re
 import tomllib
@@ -55,31 +55,30 @@ def checked_name(name: str) -> str:
 
 class Config:
     def __init__(self, files: Sequence[Path] = (), assignments: Sequence[str] = ()) -> None:
-        self.source = ", ".join([*map(str, files), *(f"--set {text}" for text in assignments)])
-        self.base: Table = {}
-        for path in files:
-            self.base = _merged(self.base, read_toml(path))
-        self.assigned: Table = {}
-        for text in assignments:
-            self.assigned = _merged(self.assigned, _assignment(text))
-        self.systems, self.streams = (self._named_tables(key) for key in ("system", "stream"))
+        self.layers = [(str(path), read_toml(path)) for path in files]
+        self.layers += [(f"--set {text}", _assignment(text)) for text in assignments]
+        self.systems, self.streams = self._named_tables("system"), self._named_tables("stream")
 
-    def _named_tables(self, key: str) -> dict[str, Table]:
-        tables = self.base.pop(key, {})
-        if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
-            raise InputError(f"{self.source}: {key} holds named tables; write [{key}.NAME].")
-        return tables
+    def _named_tables(self, key: str) -> Table:
+        named: Table = {}
+        for source, layer in self.layers:
+            tables = layer.get(key, {})
+            if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
+                raise InputError(f"{source}: {key} holds named tables; write [{key}.NAME].")
+            named = _merged(named, tables)
+        return named
 
     def settings(self, system: str = "", stream: str = "") -> Settings:
-        own = {"kind": system} | self.systems.get(system, {})
-        stream = stream or own.get("stream", "main")
+        stream = checked_name(stream or str(self.systems.get(system, {}).get("stream", "main")))
         if stream not in ("main", *self.streams):
-            raise InputError(f"{self.source}: there is no [stream.{stream}]. Add it, or correct the name.")
-        table = self.base
-        for changes in (self.streams.get(stream, {}), own, {"stream": checked_name(stream)}, self.assigned):
-            table = _merged(table, changes)
+            raise InputError(f"the config has no [stream.{stream}]. Add it, or correct the name.")
+        table: Table = {"kind": system}
+        for _, layer in self.layers:
+            general = {key: item for key, item in layer.items() if key not in ("system", "stream")}
+            for changes in (general, layer.get("stream", {}).get(stream, {}), layer.get("system", {}).get(system, {})):
+                table = _merged(table, changes)
         try:
-            settings: Settings = build(Settings, table)
+            settings: Settings = build(Settings, table | {"stream": stream})
         except InputError as error:
-            raise InputError(f"{self.source}: {error}") from error
+            raise InputError(f"{' + '.join(source for source, _ in self.layers)}: {error}") from error
         return settings

@@ -121,13 +121,14 @@ class Plda:
 class Scoring:
     method: Literal["linear", "frames"] = "linear"
     top: Annotated[int, Range(1, 8192)] = 10
-    compensation: Literal["symmetrical", "traditional", "none"] = "symmetrical"
+    compensation: Literal["symmetrical", "traditional", "substitution", "joined", "true_speaker", "none"] = "symmetrical"
+    joined_share: Share = 0.5  # of the test's session in a joined model
     reverse: bool = False
     allow_missing: bool = False
 
     def __post_init__(self) -> None:
-        if self.method == "linear" and self.compensation == "traditional":
-            raise InputError('scoring.compensation = "traditional" needs scoring.method = "frames".')
+        if self.method == "linear" and self.compensation in ("traditional", "substitution", "joined"):
+            raise InputError(f'scoring.compensation = "{self.compensation}" needs scoring.method = "frames".')
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,20 @@
 """Session compensation in the feature and the model domain (thesis 3.4 to 3.6). Offsets are from m, whitened."""
 
 from jfakit.backend import Array
-from jfakit.factor.model import FactorModel
+from jfakit.factor.model import FactorModel, Inference
 from jfakit.gmm.mixture import Gmm
+from jfakit.stats import SpeakerBatch, Stats
+from jfakit.training import Batches
+
+
+def _total(batch: SpeakerBatch) -> Stats:
+    return Stats(batch.stats.counts.sum(axis=0, keepdims=True), batch.stats.first.sum(axis=0, keepdims=True))
+
+
+def condition_session(model: FactorModel, recordings: Batches[SpeakerBatch]) -> Array:
+    """One session model Ux (CD,) for a whole recording condition (3.4.2)."""
+    total = model.centred(recordings.total(_total))
+    return Inference(model).session_offsets(Stats(total.counts.astype("float32"), total.first.astype("float32")))[0]
 
 
 def compensate_frames(frames: Array, session: Array, ubm: Gmm, model: FactorModel) -> Array:

@@ -46,8 +46,10 @@ def channel_number(text: str) -> int:
     return number
 
 
-def _absolute(name: str, folder: Path) -> str:
+def _absolute(name: str, folder: Path | None) -> str:
     """Kaldi resolves a relative path from the current directory; corpora often mean their own."""
+    if folder is None or name.startswith("/"):
+        return name
     path = Path(name).expanduser()
     if path.is_absolute():
         return str(path)
@@ -58,7 +60,7 @@ def _absolute(name: str, folder: Path) -> str:
     return str(found[0] if found else path.absolute())
 
 
-def _clean_value(name: str, fields: list[str], folder: Path) -> str:
+def _clean_value(name: str, fields: list[str], folder: Path | None) -> str:
     value = " ".join(fields)
     if name == "spk2gender":
         if value.lower() not in SEXES:
@@ -76,16 +78,16 @@ def _clean_value(name: str, fields: list[str], folder: Path) -> str:
         if value.endswith("|"):
             raise ValueError("only wav.scp may hold commands; write this archive to a file")
         path, rest = split_location(value)
-        return value if path.startswith("/") else _absolute(path, folder) + rest
+        return _absolute(path, folder) + rest
     return value
 
 
-def read_table(path: Path, name: str) -> tuple[Table, dict[str, int]]:
+def read_table(path: Path, name: str, resolve_paths: bool = True) -> tuple[Table, dict[str, int]]:
     """A table's values and line numbers by key. A repeated line is harmless; a contradiction is an error."""
     free_tail = name.endswith(".scp") or name in ("skipped", "spk2utt", "utt2cond", "utt2sess")
     table: Table = {}
     lines: dict[str, int] = {}
-    folder = path.absolute().parent
+    folder = path.absolute().parent if resolve_paths else None
     for number, (key, *rest) in read_rows(path, FORMS[name], (4, 5) if name == "segments" else (2,), free_tail):
         try:
             value = _clean_value(name, rest, folder)
@@ -112,7 +114,7 @@ class DataDir:
     lines: dict[str, dict[str, int]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: Path) -> "DataDir":
+    def read(cls, path: Path, resolve_paths: bool = True) -> "DataDir":
         """Each table as it stands; `files.validation` checks that they agree."""
         if not (path / "utt2spk").is_file():
             raise InputError(f"{path} is not a data directory: it needs a file utt2spk, of lines 'utterance speaker'.")
@@ -120,7 +122,7 @@ class DataDir:
         for name in FORMS:
             archive = (path / name).with_suffix(".ark")
             if (path / name).is_file():
-                data.tables[name], data.lines[name] = read_table(path / name, name)
+                data.tables[name], data.lines[name] = read_table(path / name, name, resolve_paths)
             elif name in ARCHIVE_TABLES and archive.is_file():
                 data.tables[name] = dict(index_archive(archive))
         if not data.tables["utt2spk"]:

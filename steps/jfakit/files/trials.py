@@ -45,6 +45,27 @@ class Trials:
         target, line = (None if column is None else column[kept] for column in (self.target, self.line))
         return Trials(models, tests, model, test, target, self.path, line)
 
+    def by_id(self, side: str, values: Array) -> dict[str, Array]:
+        """The trials' values, grouped by "model" or by "test"."""
+        index, names = getattr(self, side), getattr(self, f"{side}s")
+        ends = np.cumsum(np.bincount(index, minlength=len(names)))
+        return dict(zip(names, np.split(values[np.argsort(index, kind="stable")], ends[:-1]), strict=True))
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[str, str]], target: Sequence[bool] | None = None) -> "Trials":
+        models, tests = (sorted({pair[side] for pair in pairs}) for side in (0, 1))
+        model, test = positions([pair[0] for pair in pairs], models), positions([pair[1] for pair in pairs], tests)
+        return cls(models, tests, model, test, None if target is None else np.array(target, bool))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Trials"]) -> "Trials":
+        models, tests = sorted({n for part in parts for n in part.models}), sorted({n for part in parts for n in part.tests})
+        model = np.concatenate([positions(part.models, models)[part.model] for part in parts])
+        return cls(models, tests, model, np.concatenate([positions(part.tests, tests)[part.test] for part in parts]))
+
+    def pairs(self) -> list[tuple[str, str]]:
+        return [(self.models[m], self.tests[t]) for m, t in zip(self.model.tolist(), self.test.tolist(), strict=True)]
+
     def labels(self) -> Array:
         """The labels of a list that is to be evaluated or learned from."""
         if self.target is None:

@@ -68,7 +68,7 @@ def of_input(path: Path, tree: bool) -> dict[str, str]:
 
 
 def loaded_code() -> dict[str, str]:
-    """The program, and the jfakit modules that it has imported."""
-    modules = [module for name, module in list(sys.modules.items()) if name == "__main__" or name.startswith("jfakit")]
-    files = sorted({os.path.realpath(file) for module in modules if (file := getattr(module, "__file__", None))})
-    return {file: content(Path(file)) for file in files}
+    """The program, and what it has imported from jfakit and from the recipes' local/."""
+    files = {name: str(getattr(module, "__file__", "")) for name, module in list(sys.modules.items())}
+    ours = [file for name, file in files.items() if name.startswith(("__main__", "jfakit")) or file.endswith(f"/local/{name}.py")]
+    return {os.path.realpath(file): content(Path(file)) for file in sorted(ours) if os.path.isfile(file)}

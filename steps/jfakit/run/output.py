@@ -1,9 +1,7 @@
 """A step's output: its lock, its record of how it was made, and its replacement in a way that survives a crash."""
 
-import fcntl
 import json
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import Any
 
 from jfakit.files.text import write_text
 from jfakit.run import fingerprint
+from jfakit.run.lock import wait_for_lock
 
 STATE = ".stage"
 
@@ -40,11 +39,7 @@ class Output:
     def locked(self) -> Iterator[None]:
         self.state.mkdir(parents=True, exist_ok=True)
         with (self.state / "lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                print(f"waiting for another run to finish {self.path}", file=sys.stderr)
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            wait_for_lock(lock.fileno(), f"another run that writes {self.path}")
             yield
 
     def is_partial(self) -> bool:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from jfakit.backend import place
 from jfakit.errors import InputError
+from jfakit.factor.compensation import condition_session
 from jfakit.files import store
 from jfakit.files.trials import read_trials, write_scores, write_trials
 from jfakit.files.validation import read_checked, unknown_ids
@@ -41,6 +43,10 @@ def _system(job: Job, model: Trained, path: Path, expected: str) -> System:
     if system is None or (expected and not isinstance(system, System.concrete_type(expected))):
         held = f"a system of kind {system.kind()}" if system else "an i-vector extractor"
         raise InputError(f"{path} holds {held}, which this step does not score. Check the arguments, or see steps/score_system.py.")
+    if isinstance(system, Map) and getattr(job.args, "session", None):
+        condition = TrainingData.read(job, [job.args.session], "first.scp")
+        check_origin(model.origin, path, condition.origin, job.args.session)
+        system = replace(system, session=place(condition_session(job.place(system.model), condition.corpus().batches), "cpu"))
     return system.configured(job.settings.scoring)
 
 
@@ -90,6 +96,8 @@ def main(about: str | None, expected: str = "") -> None:
     """`expected` is the kind of system, or a parent of it, that the program accepts."""
     step = Step(about, ["scores"], ["scoring", "norm.cohort", "lfa.relevance", "seed"], gpu=True)
     step.input("--cohort", "impostors' directory; their scores go to OUT/cohort.npz for normalize_scores.py")
+    if expected == "map":
+        step.input("--session", "statistics of the tests' condition, for substitution or joined models")
     step.option("--save-scorer", "also write OUT/scorer.npz for export_model.py", action="store_true")
     step.input("model", "model directory")
     step.input("enroll", "statistics or vectors of the enrolment recordings")

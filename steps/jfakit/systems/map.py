@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from jfakit.backend import Array, Mapper, namespace
-from jfakit.factor.compensation import compensate_frames
+from jfakit.factor.compensation import compensate_frames, joined_model
 from jfakit.factor.model import FactorModel, Inference
 from jfakit.gmm.mixture import Gmm
 from jfakit.gmm.topn import alignments, model_table
@@ -13,6 +13,8 @@ from jfakit.settings import Scoring, Settings
 from jfakit.stats import SpeakerBatch, Stats
 from jfakit.system import Block, Recordings, System, TrainingSet
 from jfakit.training import Trainer
+
+SESSION_MODELS = ("none", "substitution", "joined")  # compensations whose models hold a session
 
 
 def empty_model(data: TrainingSet) -> tuple[Gmm, FactorModel]:
@@ -25,6 +27,7 @@ class Map(System):
     ubm: Gmm
     model: FactorModel
     scoring: Scoring = field(default_factory=Scoring)
+    session: Array | None = None  # (CD,) the tests' condition's session model; without it each test gives its own
 
     uses = ("lfa.relevance",)
 
@@ -52,7 +55,13 @@ class Map(System):
 
     def _as_models(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
         offsets, mean_x = self.offsets(recordings, sizes)
-        return {"offsets": offsets + mean_x @ self.model.channels if self.scoring.compensation == "none" else offsets}
+        if self.scoring.compensation in SESSION_MODELS:
+            other = 0 if self.session is None else self.session
+            offsets = joined_model(offsets, mean_x @ self.model.channels, other, self._other_share())
+        return {"offsets": offsets}
+
+    def _other_share(self) -> float:
+        return {"none": 0.0, "substitution": 1.0}.get(self.scoring.compensation, self.scoring.joined_share)
 
     def _as_tests(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
         stats = self.model.centred(recordings.stats())
@@ -70,6 +79,8 @@ class Map(System):
         if self.scoring.compensation == "traditional":
             pooled = stats.pooled(grouping)
             block |= {"counts": pooled.counts, "first": pooled.first}
+        elif self.scoring.compensation in SESSION_MODELS and self._other_share() and self.session is None:
+            block["session"] = self._other_share() * self.inference.session_offsets(stats.pooled(grouping))
         return block
 
     def enroll(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
@@ -88,20 +99,22 @@ class Map(System):
             return offsets @ tests["first"].T
         xp, ends = namespace(offsets), [0, *tests["ends"].tolist()]
         scores = xp.zeros((len(offsets), len(ends) - 1))
-        table = model_table(offsets, self.ubm.size)
+        table, moved = model_table(offsets, self.ubm.size), "session" in tests or "counts" in tests
         for test in range(len(ends) - 1):
             rows = slice(None) if wanted is None or wanted[:, test].mean() > 0.5 else xp.flatnonzero(wanted[:, test])
             if not len(offsets[rows, :0]):
                 continue
-            own = self._in_session(offsets[rows], tests, test) if "counts" in tests else table[:, :, rows]
+            own = self._in_session(offsets[rows], tests, test) if moved else table[:, :, rows]
             frames = tests["frames"][ends[test] : ends[test + 1]]
             total = sum(part.log_ratios(own) for part in alignments(self.world, frames, self.scoring.top))
             scores[rows, test] = total / len(frames)
         return scores
 
     def _in_session(self, offsets: Array, tests: Block, test: int) -> Array:
-        """The traditional approach (3.5.1): each model takes on the session that the test has if it is that speaker's."""
-        if len(self.model.channels):
+        """Models moved to one test's session."""
+        if "session" in tests:
+            offsets = offsets + tests["session"][test]
+        elif len(self.model.channels):  # 3.5.1: the session that the test has if it is this model's speaker
             counts, channels = tests["counts"][test, None], self.inference.channels
             residual = Stats(counts.repeat(len(offsets), axis=0), tests["first"][test, None]).minus(offsets)
             offsets = offsets + channels.precision(counts).solve(residual.first @ channels.loadings.T) @ channels.loadings

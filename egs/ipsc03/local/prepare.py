@@ -1,0 +1,126 @@
+#!/usr/bin/env python3
+"""Reads the IPSC-03 tree (appendix A), splits its speakers 35/20/7, and writes data directories and trial lists.
+
+A model is a speaker in one condition, as in M001_gsm. Lists name the recordings that each later stage takes.
+"""
+
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from jfakit.errors import InputError, some
+from jfakit.files.datadir import from_rows
+from jfakit.files.text import read_rows, read_text, write_text
+from jfakit.files.trials import Trials, write_trials
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+
+NAME = re.compile(r"(?P<speaker>[MF]\d{3})[A-Z]{2}(?P<letter>[A-Z])(?P<role>[TRC])\d\d_?[A-Z]{2}\w*\.WAV")
+CONDITIONS = ("pstn", "gsm", "room")
+SPLIT = {"background": 35, "population": 20, "suspect": 7}
+COMPLETE = {"T": 9, "R": 3, "C": 3}  # files per condition; the thesis lists 9 traces by name and counts 11
+
+
+@dataclass(frozen=True)
+class Recording:
+    name: str
+    speaker: str
+    condition: str
+    role: str
+    path: Path
+
+
+def find_recordings(job: Job) -> list[Recording]:
+    letters = job.args.letters.upper()
+    if len(set(letters)) != 3 or len(letters) != 3:
+        raise InputError(f"--letters {letters}: give three different letters, for the fixed, cellular and digital conditions.")
+    found: dict[tuple[str, str, str], dict[Path, list[Recording]]] = defaultdict(lambda: defaultdict(list))
+    unknown = []
+    for top, _, names in sorted(os.walk(job.args.corpus, followlinks=True)):
+        for path in sorted(Path(top, name) for name in names if name.lower().endswith(".wav") and not name.startswith(".")):
+            match = NAME.fullmatch(path.name.upper())
+            if not match or match["letter"] not in letters:
+                unknown.append(path.name)
+                continue
+            key = (match["speaker"], CONDITIONS[letters.index(match["letter"])], match["role"])
+            found[key][path.parent].append(Recording(path.stem.upper(), *key, path))
+    if unknown:
+        job.say(f"{len(unknown)} files are not named like M001FRFC02_NO.wav with a letter of {letters}: {some(unknown, 3)}")
+    recordings: dict[str, Recording] = {}
+    for recording in (r for folders in found.values() for folder in folders.values() for r in folder):
+        if recordings.setdefault(recording.name, recording) is not recording:  # the second set of room recordings
+            job.log(f"{recording.path} has the name of {recordings[recording.name].path}, which is used")
+    return list(recordings.values())
+
+
+def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
+    """Each used speaker's group."""
+    counts: dict[tuple[str, str, str], int] = defaultdict(int)
+    for recording in recordings:
+        counts[recording.speaker, recording.condition, recording.role] += 1
+    speakers = sorted({recording.speaker for recording in recordings})
+    complete = [s for s in speakers if all(counts[s, c, role] >= n for c in CONDITIONS for role, n in COMPLETE.items())]
+    if job.args.split:
+        groups = {}
+        for line, (speaker, group) in read_rows(job.args.split, "speaker background|population|suspect", (2,)):
+            if speaker.upper() not in complete or group.lower() not in SPLIT or speaker.upper() in groups:
+                raise InputError(f"{job.args.split}:{line}: name a complete speaker once, and one of {', '.join(SPLIT)}.")
+            groups[speaker.upper()] = group.lower()
+    else:
+        used = complete[: sum(SPLIT.values())]
+        population, suspects = (max(round(len(used) * SPLIT[name] / sum(SPLIT.values())), 2) for name in list(SPLIT)[1:])
+        order = ["background"] * (len(used) - population - suspects) + ["population"] * population + ["suspect"] * suspects
+        groups = dict(zip(used, order, strict=False))
+    if any(list(groups.values()).count(name) < 2 for name in SPLIT):
+        raise InputError(
+            f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all three conditions, "
+            "and each of the three groups needs two. Check the path, and --letters."
+        )
+    job.say(", ".join(f"{list(groups.values()).count(name)} {name}" for name in SPLIT) + f" of {len(speakers)} speakers")
+    return groups
+
+
+def prepare(job: Job) -> None:
+    recordings = find_recordings(job)
+    groups = split_speakers(job, recordings)
+    recordings = [recording for recording in recordings if recording.speaker in groups]
+
+    def chosen(group: str, roles: str, condition: str = "") -> list[Recording]:
+        return [r for r in recordings if groups[r.speaker] == group and r.role in roles and condition in ("", r.condition)]
+
+    def write(folder: str, members: list[Recording], by_condition: bool = False) -> None:
+        rows = (
+            {"utt": r.name, "utt2spk": f"{r.speaker}_{r.condition}" if by_condition else r.speaker, "wav.scp": str(r.path)}
+            | {"utt2cond": r.condition, "utt2sess": f"{r.speaker}_{r.condition}", "spk2gender": r.speaker[0].lower()}
+            for r in members
+        )
+        from_rows(rows).write(job.out / folder)
+
+    write("background", chosen("background", "TRC"))
+    write("references", [r for r in recordings if r.role == "R"], by_condition=True)
+    write("tests", chosen("suspect", "TC") + chosen("population", "T") + chosen("background", "C"))
+    write_text(job.out / "ubm.list", (f"{r.name}\n" for r in chosen("background", "R")))
+    write_text(job.out / "split", (f"{speaker} {group}\n" for speaker, group in groups.items()))
+
+    suspects = [speaker for speaker, group in groups.items() if group == "suspect"]
+    everything = []
+    for condition in CONDITIONS:
+        pairs = [*product(groups, chosen("suspect", "T", condition)), *product(suspects, chosen("population", "T", condition))]
+        trials = [(f"{speaker}_{model}", trace.name) for speaker, trace in pairs for model in CONDITIONS]
+        write_trials(job.out / f"trials.{condition}", Trials.of(trials))
+        controls = chosen("suspect", "C", condition) + chosen("background", "C", condition)
+        everything += trials + [(f"{control.speaker}_{condition}", control.name) for control in controls]
+    write_trials(job.out / "trials", Trials.of(everything))
+    about = job.args.corpus / "about.txt"
+    write_text(job.out / "about.txt", read_text(about) if about.is_file() else "Real speech: Polyphone IPSC-03.\n")
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["trials"])
+    step.option("--letters", "the file names' letters for the fixed, cellular and digital conditions", default="FCD")
+    step.input("--split", "lines 'M001 background|population|suspect', instead of number order", metavar="FILE")
+    step.input("corpus", "the corpus's root", tree=True)
+    step.main(prepare)

@@ -1,0 +1,95 @@
+#!/usr/bin/env bash
+# V. Alonso Moreno, "Joint Factor Analysis for Forensic Automatic Speaker Recognition", EPFL, 2011.
+# Runs on Polyphone IPSC-03 (--corpus), or on a stand-in made from LibriSpeech (--librispeech).
+source "$(dirname "$0")/utils/recipe.sh"
+option corpus DIR "" "the IPSC-03 tree"
+option librispeech DIR "" "LibriSpeech, to build a stand-in from"
+option letters XYZ FCD "file-name letters of the fixed, cellular and digital conditions"
+option split FILE "" "lines 'M001 background|population|suspect'"
+option model "lfa|jfa" lfa "chapter 3's diagonal speaker model, or chapter 2's full JFA"
+option session "condition|recording" condition "what the adapted models' session model is made from"
+start_recipe "$@"
+[[ $model == lfa || $model == jfa ]] || fail "--model is lfa or jfa."
+[[ $session == condition || $session == recording ]] || fail "--session is condition or recording."
+pairs=(gsm_pstn pstn_gsm gsm_room room_gsm) # population_trace, in the order of chapter 4
+lists=$data/ipsc03
+
+if stage 0 "build the stand-in (only with --librispeech)"; then
+  build_standin
+fi
+
+if stage 1 "read the corpus and split its speakers (3.1, appendix A)"; then
+  if have_corpus "name the corpus with --corpus DIR, or LibriSpeech with --librispeech DIR."; then
+    run local/prepare.py --letters "$letters" ${split:+--split "$split"} "$corpus" "$lists"
+  fi
+fi
+
+if stage 2 "MFCC (3.2)"; then
+  for part in background references tests; do
+    run steps/make_feats.py "$lists/$part" "$exp/feats/$part"
+  done
+fi
+
+if stage 3 "one UBM for all conditions, from the background's references (3.3)"; then
+  run utils/subset_data_dir.py --utt-list "$lists/ubm.list" "$exp/feats/background" "$exp/feats/ubm"
+  run steps/train_ubm.py "$exp/feats/ubm" "$exp/ubm"
+fi
+
+if stage 4 "Baum-Welch statistics (2.2.1)"; then
+  for part in background references tests; do
+    run steps/compute_stats.py "$exp/ubm" "$exp/feats/$part" "$exp/stats/$part"
+  done
+fi
+
+if stage 5 "the factor model (chapter 2, 3.4)"; then
+  run "steps/train_$model.py" "$exp/stats/background" "$exp/model"
+fi
+
+if stage 6 "score the speaker models, and the models adapted to each condition (3.4 to 3.7)"; then
+  sides=("$exp/model" "$exp/stats/references" "$exp/stats/tests")
+  run steps/score_gmm.py "${sides[@]}" "$lists/trials" "$exp/scores/plain"
+  for condition in pstn gsm room; do
+    global=()
+    if [[ $session == condition ]]; then
+      run utils/subset_data_dir.py --condition $condition "$exp/stats/background" "$exp/stats/background_$condition"
+      global=(--session "$exp/stats/background_$condition")
+    fi
+    run steps/score_gmm.py --system adapted ${global[@]+"${global[@]}"} "${sides[@]}" "$lists/trials.$condition" \
+      "$exp/scores/adapted_$condition"
+  done
+fi
+
+# experiment DIR [OPTION]: the scores of the condition pair that DIR is named for, and the thesis's three LRs.
+experiment() {
+  local pair=${1##*/} variant
+  run local/select_scores.py "${@:2}" "${pair%_*}" "${pair#*_}" "$lists/split" "$exp/stats/tests" \
+    "$exp/scores/plain/scores" "$exp/scores/adapted_${pair#*_}/scores" "$1"
+  for variant in matched mismatched adapted; do
+    run steps/density_ratio.py "$1/$variant".{evidence,h0,h1,llr}.txt
+  done
+  run steps/compensate_scores.py "$1"/{adapted,matched}.background.txt "$1"/{adapted,compensated}.h1.txt
+}
+
+if stage 7 "likelihood ratios with the population in mismatch (3.8, 4.2)"; then
+  for pair in "${pairs[@]}"; do
+    dir=$exp/mismatch/$pair
+    experiment "$dir"
+    run steps/density_ratio.py "$dir"/matched.{evidence,h0}.txt "$dir"/compensated.{h1,llr}.txt
+  done
+fi
+
+if stage 8 "likelihood ratios with the suspects' databases in mismatch too (chapter 5)"; then
+  for pair in "${pairs[@]}"; do
+    dir=$exp/multi_mismatch/$pair
+    experiment "$dir" --suspects-mismatched
+    run steps/compensate_scores.py "$dir"/{adapted,matched}.background.txt "$dir"/{adapted,compensated}.evidence.txt
+    run steps/compensate_scores.py --pooled "$dir"/{adapted,matched}.background_h0.txt "$dir"/{adapted,compensated}.h0.txt
+    run steps/density_ratio.py "$dir"/compensated.{evidence,h0,h1,llr}.txt
+  done
+fi
+
+if stage 9 "the figures and tables of chapter 4"; then
+  run local/report.py "${pairs[@]/#/--single=$exp/mismatch/}" "${pairs[@]/#/--multiple=$exp/multi_mismatch/}" \
+    "$lists/about.txt" "$exp"
+  show_results
+fi

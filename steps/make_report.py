@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""Compares systems on one trial list: OUT/report.html, OUT/results.csv and OUT/summary.txt.
+
+Each system is named by its score file. The last one is taken as the calibrated result.
+"""
+
+import math
+from functools import partial
+from typing import Any
+
+from jfakit.backend import Array
+from jfakit.files.text import read_text, write_csv, write_text
+from jfakit.files.trials import scores_for
+from jfakit.reports import page, plots, results
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+from jfakit.stages.evaluation import SEX_NAMES, Evaluation, add_evaluation_inputs
+
+
+def figures(evaluation: Evaluation, scores: dict[str, Array]) -> list[str]:
+    target, (name, final) = evaluation.trials.labels(), list(scores.items())[-1]
+    drawn = {
+        "DET curves of all systems": plots.det({system: plots.det_curve(values, target) for system, values in scores.items()}),
+        f"Tippett plot of {name}": plots.tippett(final, target),
+        f"Densities of {name}": plots.densities(final / math.log(10), target, "log10 LR"),
+    }
+    for caption, by_sex in ((f"DET curves of {name} by sex", True), (f"DET curves of {name} by condition", False)):
+        groups = {group: kept for group, kept in evaluation.groups.items() if (group in SEX_NAMES.values()) == by_sex}
+        if 0 < len(groups) <= 12:
+            drawn[caption] = plots.det({group: plots.det_curve(final[kept], target[kept]) for group, kept in groups.items()})
+    return [page.figure(image, caption) for caption, image in drawn.items()]
+
+
+def section(evaluation: Evaluation, scores: dict[str, Array], system: str) -> list[Any]:
+    """A system's rows or, for no system, the figures: the two take about as long, and run side by side."""
+    return evaluation.rows(system, scores[system], system == list(scores)[-1]) if system else figures(evaluation, scores)
+
+
+def make_report(job: Job) -> None:
+    evaluation = Evaluation.of(job, job.args.scores[-1])
+    scores = {path.stem: scores_for(evaluation.trials, path) for path in job.args.scores}
+    order = ["", *reversed(scores)]
+    drawn, *tables = job.executor.map(partial(section, evaluation, scores), order, processes=True)
+    rows = [row for table in reversed(tables) for row in table]
+    about = read_text(job.args.about).strip() if job.args.about else f"Trials: {job.args.trials}."
+    if evaluation.unscored:
+        about += f" {evaluation.unscored} trials could not be scored and are left out."
+    write_csv(job.out / "results.csv", rows)
+    write_text(job.out / "report.html", results.report(job.args.title, about, rows, drawn))
+    shown = [row for row in rows if row["condition"] == "all" or row["system"] == order[1]]
+    write_text(job.out / "summary.txt", f"{about}\n{results.as_text(shown)}\n")
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["report.html", "results.csv"], ["evaluation", "scoring.allow_missing"])
+    step.option("--title", "the report's title", default="Speaker verification results")
+    step.input("--about", "text file that says what speech this is")
+    add_evaluation_inputs(step)
+    step.input("scores", "score files", nargs="+")
+    step.main(make_report)

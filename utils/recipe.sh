@@ -1,0 +1,109 @@
+# Sourced by each run.sh: options, help, the work directory's lock, and the functions `stage` and `run`.
+# shellcheck shell=bash disable=SC2034,SC2154
+
+set -euo pipefail
+recipe=$(cd "$(dirname "$0")" && pwd)
+option_names=" " option_help="" stage_files=("$0") configs=(--config "$recipe/conf/default.toml") user_configs=()
+
+fail() {
+  echo "run.sh: error: $*" >&2
+  exit 1
+}
+
+# option NAME VALUE_NAME DEFAULT HELP: --NAME sets the variable NAME, with _ for -.
+option() {
+  printf -v "${1//-/_}" %s "$3"
+  option_names+="$1 "
+  option_help+=$(printf '  %-22s %s%s' "--$1 $2" "$4" "${3:+ (default: $3)}")$'\n'
+}
+
+show_help() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+  printf '\nusage: run.sh [options]\n%s' "$option_help"
+  printf '  %-22s %s\n' "--config FILE" "TOML settings over conf/default.toml; may be repeated" "--set TABLE.NAME=VALUE" "one setting"
+  printf '\nstages:\n'
+  sed -n 's/^if stage \([0-9]*\) "\([^"]*\)".*/  \1  \2/p' "${stage_files[@]}"
+}
+
+parse_options() {
+  local name value
+  while (($#)); do
+    [[ $1 != -h && $1 != --help ]] || { show_help; exit; }
+    [[ $1 == --* ]] || fail "unexpected argument '$1'. See --help."
+    [[ $1 != *=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
+    name=${1#--} && name=${name//_/-}
+    [[ "${option_names}config set " == *" $name "* ]] || fail "there is no option $1. See --help."
+    (($# > 1)) || fail "$1 needs a value."
+    value=$2
+    case $name in
+      config)
+        [[ -e $value || ! -e $recipe/$value ]] || value=$recipe/$value
+        user_configs+=(--config "$value")
+        ;;
+      set) user_configs+=(--set "$value") ;;
+      stage | stop-stage | nj)
+        [[ $value =~ ^[0-9]{1,6}$ ]] || fail "$1 needs a whole number, not '$value'."
+        printf -v "${name//-/_}" %d "$((10#$value))"
+        ;;
+      *) printf -v "${name//-/_}" %s "$value" ;;
+    esac
+    shift 2
+  done
+}
+
+start_recipe() {
+  option work DIR "$recipe" "where data/ and exp/ are written"
+  option stage N "" "redo stage N and what follows; without it, only what is not current is done"
+  option stop-stage N "" "stop after stage N"
+  option nj N "" "parallel jobs; all cores if not given"
+  option device "cpu|cuda" cpu "where statistics, subspaces and scores are computed"
+  parse_options "$@"
+  local last
+  last=$(show_help | awk 'END { print $1 }')
+  ((${stage:-0} <= last)) || fail "there is no stage $stage; the last is $last."
+  ((${stage:-0} <= ${stop_stage:-last})) || fail "--stop-stage $stop_stage comes before --stage $stage."
+  [[ $nj != 0 ]] || fail "--nj must be at least 1."
+  [[ $device == cpu || $device == cuda ]] || fail "--device is cpu or cuda, not '$device'."
+  # shellcheck source=/dev/null
+  source "$recipe/path.sh" && source "$recipe/cmd.sh"
+  mkdir -p -- "$work/data" "$work/exp/.stage"
+  work=$(CDPATH='' cd -- "$work" && pwd) && data=$work/data exp=$work/exp
+  exec 9>"$exp/.stage/recipe.lock" # the lock lives as long as any process of this run
+  "$JFAKIT_PYTHON" -m jfakit.run.lock "another run in $work" <&9
+  export JFAKIT_NJ=$nj JFAKIT_DEVICE=$device JFAKIT_UNMADE=$exp/.stage/unmade
+  : >"$JFAKIT_UNMADE"
+}
+
+# stage N TITLE: true if the stage's steps should be called. Before --stage they only check their output.
+stage() {
+  ((${stop_stage:-$1} >= $1)) || exit 0
+  export JFAKIT_STAGE=$1 JFAKIT_MODE=${stage:+redo}
+  if (($1 < ${stage:-0})); then
+    JFAKIT_MODE=check
+  else
+    printf '== Stage %d (%d s): %s\n' "$1" "$SECONDS" "$2" >&2
+  fi
+}
+
+# run PROGRAM ARGUMENTS...: a step, with the recipe's configs.
+run() {
+  "$JFAKIT_PYTHON" "$recipe/$1" "${configs[@]}" ${user_configs[@]+"${user_configs[@]}"} "${@:2}"
+}
+
+# have_corpus MESSAGE: false if the run starts after the stage that reads the corpus and none was named.
+have_corpus() {
+  [[ $corpus ]] || { [[ $JFAKIT_MODE == check ]] && return 1; } || fail "$1"
+}
+
+# build_standin: with --librispeech, makes the recipe's stand-in and uses it as the corpus.
+build_standin() {
+  [[ $librispeech ]] || return 0
+  [[ ! $corpus ]] || fail "give --corpus or --librispeech, not both."
+  corpus=$data/standin
+  run local/make_standin.py "$librispeech" "$corpus"
+}
+
+show_results() {
+  cat "$exp/summary.txt" 2>/dev/null || true
+  echo "Report: $exp/report.html"
+}

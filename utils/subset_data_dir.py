@@ -1,0 +1,49 @@
+#!/usr/bin/env python3
+"""Selects utterances from a directory of data, features, statistics or vectors. Archives are shared, not copied."""
+
+from pathlib import Path
+
+from jfakit.errors import InputError, some
+from jfakit.files import store
+from jfakit.files.text import read_rows
+from jfakit.files.validation import read_checked
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+from jfakit.stages.origin import read_origin
+
+
+def listed(path: Path, known: set[str]) -> set[str]:
+    names = {fields[0] for _, fields in read_rows(path, "id", (1, 2), free_tail=True)}
+    if unknown := sorted(names - known):
+        raise InputError(f"{path} lists {some(unknown)}, which the directory lacks. Correct the list.")
+    return names
+
+
+def subset(job: Job) -> None:
+    args, data = job.args, read_checked(job.args.data)
+    kept = set(data.utterances)
+    if args.utt_list:
+        kept &= listed(args.utt_list, kept | set(data["skipped"]))
+    if args.spk_list:
+        kept &= {u for speaker in listed(args.spk_list, set(data.speakers)) for u in data.speakers[speaker]}
+    if args.gender:
+        data.need("spk2gender", "--gender needs it.")
+        kept = {u for u in kept if data.sex(u) == args.gender}
+    if args.condition:
+        conditions = data.need("utt2cond", "--condition needs it.")
+        kept = {u for u in kept if conditions[u].casefold() == args.condition.casefold()}
+    if not kept:
+        raise InputError(f"no utterance of {data.path} meets all the criteria. Loosen them.")
+    data.subset(kept).write(job.out)
+    if (data.path / "origin.npz").exists():
+        store.save(job.out / "origin.npz", read_origin(data.path))
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["utt2spk"])
+    step.input("--utt-list", "file whose lines start with the utterances to keep", metavar="FILE")
+    step.input("--spk-list", "likewise for speakers", metavar="FILE")
+    step.option("--gender", "keep one sex", choices=("m", "f"))
+    step.option("--condition", "keep one condition of utt2cond")
+    step.input("data", "data directory")
+    step.main(subset)
