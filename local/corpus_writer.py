@@ -29,14 +29,20 @@ class CorpusWriter:
     home: Path  # where `out` will be moved
     seed: int
 
-    def record(self, samples: Array, rate: int, role: str, speaker: str, sex: str, session: str, piece: int, condition: str) -> Row:
+    def record(
+        self, samples: Array, rate: int, role: str, speaker: str, sex: str, session: str, piece: int, condition: str
+    ) -> Row:
         """Each call has its own handset. Rooms are shared between speakers, but not between train and eval."""
         name = f"{speaker}-{session}-{piece:02d}-{condition}"
         rng = generator(self.seed, name)
         room = rng.integers(TRAIN_ROOMS) if role == "train" else TRAIN_ROOMS + rng.integers(EVAL_ROOMS)
         equipment = int(room if condition == "room" else rng.integers(2**31))
         write_audio(self.out / "wav" / f"{name}.wav", *record(samples, rate, Setup(condition, equipment), rng))
-        tables = {"wav.scp": str(self.home / "wav" / f"{name}.wav"), "utt2cond": condition, "utt2sess": f"{speaker}-{session}"}
+        tables = {
+            "wav.scp": str(self.home / "wav" / f"{name}.wav"),
+            "utt2cond": condition,
+            "utt2sess": f"{speaker}-{session}",
+        }
         return {"role": role, "utt": name, "utt2spk": speaker, "spk2gender": sex} | tables
 
     def finish(self, rows: Iterable[Row], about: str) -> None:

@@ -72,7 +72,9 @@ def find_readers(root: Path, chapter_seconds: float = 180) -> list[Reader]:
         found[folder.parent.name].append(folder)
     readers = []
     for number, folders in found.items():
-        chapters = sorted((_chapter(folder, chapter_seconds) for folder in folders), key=lambda chapter: -chapter.seconds)
+        chapters = sorted(
+            (_chapter(folder, chapter_seconds) for folder in folders), key=lambda chapter: -chapter.seconds
+        )
         if kept := tuple(chapter for chapter in chapters if chapter.files):
             readers.append(Reader(int(number), sexes[number], folders[0].parents[1].name, kept))
     if not readers:

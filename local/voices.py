@@ -8,7 +8,9 @@ import numpy as np
 from jfakit.backend import Array
 
 RATE, HOP = 8000, 80
-VOWELS = np.array([[280, 2250], [400, 2000], [550, 1780], [700, 1650], [720, 1100], [580, 880], [450, 1030], [310, 870], [490, 1350]])
+VOWELS = np.array(
+    [[280, 2250], [400, 2000], [550, 1780], [700, 1650], [720, 1100], [580, 880], [450, 1030], [310, 870], [490, 1350]]
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Voice:
         tract = (1.12 if sex == "f" else 1) * rng.lognormal(0, 0.03)
         formants = targets * tract * rng.lognormal(0, 0.035, targets.shape)
         pitch = (205 if sex == "f" else 115) * rng.lognormal(0, 0.12)
-        return cls(sex, pitch, formants, np.array([90, 120, 170, 220]) * rng.lognormal(0, 0.2, 4), rng.uniform(0.2, 0.7))
+        return cls(
+            sex, pitch, formants, np.array([90, 120, 170, 220]) * rng.lognormal(0, 0.2, 4), rng.uniform(0.2, 0.7)
+        )
 
     def speak(self, seconds: float, rng: np.random.Generator) -> Array:
         """One occasion: the voice drifts a little from its usual self."""
@@ -40,12 +44,17 @@ class Voice:
             return np.interp(at, held, values.repeat(2))
 
         level = track(rng.lognormal(0, 0.4, sounds) * (rng.random(sounds) > 0.25))
-        pitch = self.pitch * rng.lognormal(0, 0.05) * track(rng.lognormal(0, 0.08, sounds), np.arange((frames + 3) * HOP) / HOP)
+        pitch = (
+            self.pitch
+            * rng.lognormal(0, 0.05)
+            * track(rng.lognormal(0, 0.08, sounds), np.arange((frames + 3) * HOP) / HOP)
+        )
         source = np.diff(np.floor(np.cumsum(pitch / RATE)), prepend=0) + rng.normal(0, 0.02, len(pitch))
         hertz = np.fft.rfftfreq(4 * HOP, 1 / RATE)
         envelope = level[:, None] * (1 + hertz / 300) ** -self.tilt
         envelope = envelope * sum(
-            1 / (1 + ((hertz - track(column)[:, None]) / width) ** 2) for column, width in zip(spoken.T, self.bandwidths, strict=True)
+            1 / (1 + ((hertz - track(column)[:, None]) / width) ** 2)
+            for column, width in zip(spoken.T, self.bandwidths, strict=True)
         )
         windows = np.lib.stride_tricks.sliding_window_view(source, 4 * HOP)[::HOP] * np.hanning(4 * HOP)
         shaped = np.fft.irfft(np.fft.rfft(windows) * envelope).reshape(frames, 4, HOP)

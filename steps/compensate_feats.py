@@ -33,7 +33,9 @@ def compensate(job: Job) -> None:
     system.warm_up(job.map)
     recordings = Stored.of(data, data.utterances)
     shards = [recordings[part] for part in shard_spans(len(recordings))]
-    write_result(job, data, [*LABEL_TABLES, "vad.scp"], write_shards(job, partial(write_compensated, system), shards, "features"))
+    write_result(
+        job, data, [*LABEL_TABLES, "vad.scp"], write_shards(job, partial(write_compensated, system), shards, "features")
+    )
     store.save(job.out / "origin.npz", Origin())  # no front end alone gives these features
 
 

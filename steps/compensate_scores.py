@@ -29,7 +29,9 @@ def compensate(job: Job) -> None:
 
 if __name__ == "__main__":
     step = Step(__doc__)
-    step.option("--pooled", "learn one map for all tests; the reference scores may then be of other tests", action="store_true")
+    step.option(
+        "--pooled", "learn one map for all tests; the reference scores may then be of other tests", action="store_true"
+    )
     step.input("source", "the reference speakers' scores, made in the same way as SCORES")
     step.input("target", "their scores in the wanted condition")
     step.input("scores", "the scores to map")

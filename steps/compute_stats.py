@@ -31,7 +31,9 @@ class Collector:
 
     def write(self, utterance: str, frames: Array, writer: ShardWriter) -> None:
         if frames.shape[1] != self.ubm.dim:
-            raise InputError(f"{self.source} have {frames.shape[1]}. Train a UBM on these features, or use its front end.")
+            raise InputError(
+                f"{self.source} have {frames.shape[1]}. Train a UBM on these features, or use its front end."
+            )
         stats = place(collect(self.ubm, [place(frames, self.device)], self.second_order), "cpu")
         writer.add("zeroth", utterance, stats.counts[0])
         writer.add("first", utterance, stats.first.reshape(self.ubm.size, -1))

@@ -22,7 +22,10 @@ def compute(job: Job) -> None:
             if len(set(known.get(name, []))) < 2:
                 raise InputError(f"{path} has fewer than two different scores for {name}. Score more recordings.")
             job.log(f"{path.name}: {name} has {len(known[name])} scores, bandwidth {bandwidth(known[name]):.5g}")
-    ratios = [density_ratio(score, same[suspect], others[trace]) for (suspect, trace), score in zip(trials.pairs(), evidence, strict=True)]
+    ratios = [
+        density_ratio(score, same[suspect], others[trace])
+        for (suspect, trace), score in zip(trials.pairs(), evidence, strict=True)
+    ]
     write_scores(job.out, trials, np.array(ratios))
 
 

@@ -20,20 +20,26 @@ from jfakit.stages.evaluation import SEX_NAMES, Evaluation, add_evaluation_input
 def figures(evaluation: Evaluation, scores: dict[str, Array]) -> list[str]:
     target, (name, final) = evaluation.trials.labels(), list(scores.items())[-1]
     drawn = {
-        "DET curves of all systems": plots.det({system: plots.det_curve(values, target) for system, values in scores.items()}),
+        "DET curves of all systems": plots.det(
+            {system: plots.det_curve(values, target) for system, values in scores.items()}
+        ),
         f"Tippett plot of {name}": plots.tippett(final, target),
         f"Densities of {name}": plots.densities(final / math.log(10), target, "log10 LR"),
     }
     for caption, by_sex in ((f"DET curves of {name} by sex", True), (f"DET curves of {name} by condition", False)):
         groups = {group: kept for group, kept in evaluation.groups.items() if (group in SEX_NAMES.values()) == by_sex}
         if 0 < len(groups) <= 12:
-            drawn[caption] = plots.det({group: plots.det_curve(final[kept], target[kept]) for group, kept in groups.items()})
+            drawn[caption] = plots.det(
+                {group: plots.det_curve(final[kept], target[kept]) for group, kept in groups.items()}
+            )
     return [page.figure(image, caption) for caption, image in drawn.items()]
 
 
 def section(evaluation: Evaluation, scores: dict[str, Array], system: str) -> list[Any]:
     """A system's rows or, for no system, the figures: the two take about as long, and run side by side."""
-    return evaluation.rows(system, scores[system], system == list(scores)[-1]) if system else figures(evaluation, scores)
+    return (
+        evaluation.rows(system, scores[system], system == list(scores)[-1]) if system else figures(evaluation, scores)
+    )
 
 
 def make_report(job: Job) -> None:

@@ -17,7 +17,10 @@ def normalize(job: Job) -> None:
         if not (folder / "cohort.npz").is_file():
             raise InputError(f"{folder} has no cohort.npz. Score again with --cohort, or set norm.method to none.")
         cohort = store.load(folder / "cohort.npz", NamedCohortScores)
-        model, test = positions(trials.models, cohort.models)[trials.model], positions(trials.tests, cohort.tests)[trials.test]
+        model, test = (
+            positions(trials.models, cohort.models)[trials.model],
+            positions(trials.tests, cohort.tests)[trials.test],
+        )
         if (unknown := (model < 0) | (test < 0)).any():
             raise InputError(f"{trials.where(unknown.argmax())} has no cohort scores. Score it again with --cohort.")
         scores = normalise(scores, model, test, cohort.scores, job.settings.norm)

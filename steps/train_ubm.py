@@ -66,7 +66,9 @@ def train(job: Job, data: DataDir, utterances: Sequence[str], gaussians: int, na
     parts = shard_spans(len(utterances), 32)
     keys = np.concatenate(list(job.executor.map(Stored.content_keys, [unsorted[part] for part in parts])))
     recordings = Stored.of(data, [utterances[i] for i in np.argsort(keys, kind="stable")])
-    shards = [(recordings[part], job.scratch / f"frames.{n}.npy", [job.settings.seed, n]) for n, part in enumerate(parts)]
+    shards = [
+        (recordings[part], job.scratch / f"frames.{n}.npy", [job.settings.seed, n]) for n, part in enumerate(parts)
+    ]
     counts, dims = zip(*job.executor.map(shuffle_frames, shards, "reading frames"), strict=True)
     if len(set(dims)) > 1:
         raise InputError(f"the features in {data.path} differ in size. Make them with one config.")
@@ -83,7 +85,13 @@ def train_ubm(job: Job) -> None:
     if job.settings.ubm.per_gender:
         sexes = sorted(set(data.need("spk2gender", "ubm.per_gender needs it.").values()))
     parts = [
-        train(job, data, [u for u in data.utterances if sex in data.sex(u)], max(size // len(sexes), 1), f"UBM {sex}".strip())
+        train(
+            job,
+            data,
+            [u for u in data.utterances if sex in data.sex(u)],
+            max(size // len(sexes), 1),
+            f"UBM {sex}".strip(),
+        )
         for sex in sexes
     ]
     store.save(job.out / "final.npz", Trained(replace(read_origin(data.path), ubm=em.joined(parts))))

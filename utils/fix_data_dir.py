@@ -26,7 +26,10 @@ def fix(folder: Path) -> None:
             file.replace(old)
     listed = {*data.utterances, *(data["segments"] or data["wav.scp"])}
     dropped = sorted(listed - set(fixed.utterances))
-    print(f"{folder}: kept {len(fixed.utterances)} of {len(listed)} utterances" + (f"; left out {some(dropped, 20)}" if dropped else ""))
+    print(
+        f"{folder}: kept {len(fixed.utterances)} of {len(listed)} utterances"
+        + (f"; left out {some(dropped, 20)}" if dropped else "")
+    )
     for problem in kaldi_order_problems(DataDir.read(folder)):
         raise InputError(problem)
 

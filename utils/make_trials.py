@@ -9,7 +9,9 @@ from jfakit.run.step import Step
 
 
 def write(job: Job) -> None:
-    trials = make_trials(read_checked(job.args.enroll), read_checked(job.args.test), job.args.by_speaker, job.args.cross_sex)
+    trials = make_trials(
+        read_checked(job.args.enroll), read_checked(job.args.test), job.args.by_speaker, job.args.cross_sex
+    )
     assert trials.target is not None
     job.say(f"{trials.target.sum()} target and {(~trials.target).sum()} non-target trials")
     write_trials(job.out, trials)

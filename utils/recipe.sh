@@ -22,7 +22,7 @@ show_help() {
   printf '\nusage: run.sh [options]\n%s' "$option_help"
   printf '  %-22s %s\n' "--config FILE" "TOML settings over conf/default.toml; may be repeated" "--set TABLE.NAME=VALUE" "one setting"
   printf '\nstages:\n'
-  sed -n 's/^if stage \([0-9]*\) "\([^"]*\)".*/  \1  \2/p' "${stage_files[@]}"
+  sed -n 's/^if stage \([0-9]*\) "\([^"]*\)".*/  \1	\2/p' "${stage_files[@]}" | sort -n
 }
 
 parse_options() {
@@ -87,7 +87,9 @@ stage() {
 
 # run PROGRAM ARGUMENTS...: a step, with the recipe's configs.
 run() {
-  "$JFAKIT_PYTHON" "$recipe/$1" "${configs[@]}" ${user_configs[@]+"${user_configs[@]}"} "${@:2}"
+  local program=$recipe/$1
+  [[ $1 != /* ]] || program=$1
+  "$JFAKIT_PYTHON" "$program" "${configs[@]}" ${user_configs[@]+"${user_configs[@]}"} "${@:2}"
 }
 
 # have_corpus MESSAGE: false if the run starts after the stage that reads the corpus and none was named.
@@ -106,4 +108,13 @@ build_standin() {
 show_results() {
   cat "$exp/summary.txt" 2>/dev/null || true
   echo "Report: $exp/report.html"
+}
+
+# start_verification: start_recipe for the recipes that source steps/verification_stages.sh. They share egs/custom's
+# systems, and their own conf/default.toml changes what it needs to.
+start_verification() {
+  option systems "'A B'" "" "which systems to fuse: map, lfa, jfa, svm, reverse, plda, embeddings or the config's own"
+  stage_files+=("$recipe/steps/verification_stages.sh")
+  [[ $recipe -ef $recipe/../custom ]] || configs=(--config "$recipe/../custom/conf/default.toml" "${configs[@]}")
+  start_recipe "$@"
 }

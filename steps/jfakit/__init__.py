@@ -1,3 +1,27 @@
-"""Speaker verification and forensic voice comparison by factor analysis."""
+"""Speaker verification and forensic voice comparison by factor analysis. docs/python.md describes these names."""
+
+import importlib
+from typing import Any
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "errors",
+    "load_model": "casework.model",
+    "Recording": "casework.exhibit",
+    "Case": "casework.case",
+    "read_case": "casework.case",
+    "compare": "casework.compare",
+    "Treatment": "casework.validate",
+    "validate": "casework.validate",
+    "write_comparison": "casework.outputs",
+    "write_validation": "casework.outputs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that a step does not load casework."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jfakit' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"jfakit.{_HOMES[name]}"), name)

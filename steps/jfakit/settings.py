@@ -26,9 +26,15 @@ class Vad:
     rule: Literal["above_noise", "top_gaussian", "all"] = "above_noise"
     margin: Share = 0.2  # above_noise: how far the threshold lies from the noise towards the loudest Gaussian
     alpha: Annotated[float, Range(-5, 10)] = 0.25  # top_gaussian: deviations below that Gaussian's mean
+    max_share: Annotated[float, Range(0.05, 1)] = 1  # of the frames, before smoothing
+    energy: Literal["samples", "bands"] = "samples"
     min_gap_ms: Milliseconds = 50
     min_speech_ms: Milliseconds = 30
     remove_overlap: bool = False
+
+    def __post_init__(self) -> None:
+        if self.remove_overlap and self.energy != "samples":
+            raise InputError('features.vad.remove_overlap needs features.vad.energy = "samples".')
 
 
 @dataclass(frozen=True)
@@ -36,9 +42,10 @@ class Features:
     sample_rate: Annotated[int, Range(0, 96000)] = 8000  # 0 keeps each file's rate
     window_ms: Annotated[float, Range(5, 200)] = 25
     shift_ms: Annotated[float, Range(2, 100)] = 10
-    window: Literal["hamming", "povey"] = "hamming"
+    window: Literal["hamming", "hann", "povey"] = "hamming"
     preemphasis: Share = 0.97
     scale: Literal["mel", "linear"] = "mel"
+    warp_hz: Annotated[float, Range(50, 1e5)] = 700  # the mel scale's corner; a higher one is nearer to linear
     filters: Annotated[int, Range(2, 256)] = 32
     low_hz: Hertz = 100
     high_hz: Hertz = 3800
@@ -46,6 +53,9 @@ class Features:
     cepstra: tuple[Annotated[int, Range(0, 255)], ...] = (20, 20, 20)  # how many of c1... as statics, deltas, ...
     energy_orders: tuple[Annotated[int, Range(0, 3)], ...] = (0, 1, 2)
     energy_reference: Literal["mean", "peak"] = "mean"
+    noise_subtraction: bool = False
+    root: Share = 0  # compress by this power, with c0 as the energy term; 0 takes the logarithm
+    pitch: bool = False
     lifter: Annotated[float, Range(0, 100)] = 0
     delta_window: Annotated[int, Range(1, 20)] = 2
     normalise: Literal["cmvn", "cms", "none"] = "cmvn"
@@ -121,7 +131,9 @@ class Plda:
 class Scoring:
     method: Literal["linear", "frames"] = "linear"
     top: Annotated[int, Range(1, 8192)] = 10
-    compensation: Literal["symmetrical", "traditional", "substitution", "joined", "true_speaker", "none"] = "symmetrical"
+    compensation: Literal["symmetrical", "traditional", "substitution", "joined", "true_speaker", "none"] = (
+        "symmetrical"
+    )
     joined_share: Share = 0.5  # of the test's session in a joined model
     reverse: bool = False
     allow_missing: bool = False
@@ -143,13 +155,19 @@ class Calibration:
     prior: Annotated[float, Range(1e-4, 0.9999)] = 0.5
     side_information: bool = True
     use_conditions: bool = True
+    max_misleading: Share = 0  # LRs above 1 shrink until no condition has a greater share of wrong LRs above 10
     folds: Annotated[int, Range(3, 1000)] = 10
 
 
 @dataclass(frozen=True)
 class Augment:
     speeds: tuple[Annotated[float, Range(0.7, 1.4)], ...] = (0.9, 1.0, 1.1)
-    copies: Annotated[int, Range(1, 100)] = 1  # of each recording at each speed
+    seconds: Annotated[float, Range(1, 600)] = 10  # of each copy
+    min_copies: Annotated[int, Range(1, 1000)] = 6  # per speaker and speed; one per recording, within these limits
+    max_copies: Annotated[int, Range(1, 1000)] = 12
+    room_share: Share = 0.5
+    noise_share: Share = 0.7
+    codec_share: Share = 0.3
 
 
 @dataclass(frozen=True)
@@ -163,7 +181,8 @@ class Settings:
     systems: tuple[str, ...] = ()
     kind: str = ""  # these two are set under [system.NAME]
     stream: str = "main"
-    augmented: bool = False
+    augmented: bool = False  # train on the augmented copies too
+    embeddings: bool = False  # take the corpus's own vectors.scp instead of i-vectors
     data: Data = Data()
     augment: Augment = Augment()
     features: Features = field(default_factory=Features)

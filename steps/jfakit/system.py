@@ -90,6 +90,11 @@ class System(ABC):
         """The system with the options that are chosen when scoring, not when training."""
         return self
 
+    @property
+    def scores_frames(self) -> bool:
+        """Whether `Recordings.frames` will be called."""
+        return False
+
     def warm_up(self, mapper: Mapper) -> None:  # noqa: B027
         """Compute once what every block will need."""
 
@@ -101,7 +106,9 @@ class System(ABC):
     def concrete_type(kind: str) -> Any:
         kinds = sorted(module.name for module in pkgutil.iter_modules(systems.__path__))
         if kind not in kinds:
-            raise InputError(f"there is no system {kind!r}. Choose from {', '.join(kinds)}, or a [system.NAME] of the config.")
+            raise InputError(
+                f"there is no system {kind!r}. Choose from {', '.join(kinds)}, or a [system.NAME] of the config."
+            )
         module = importlib.import_module(f"{systems.__name__}.{kind}")
         for value in vars(module).values():
             if isinstance(value, type) and issubclass(value, System) and value.kind() == kind:

@@ -41,7 +41,9 @@ class Trainer:
         """`model` on the device where the batches will be."""
         return model
 
-    def loop(self, name: str, model: T, iterations: int, update: Callable[[T, int], tuple[T, float]], host: bool = False) -> T:
+    def loop(
+        self, name: str, model: T, iterations: int, update: Callable[[T, int], tuple[T, float]], host: bool = False
+    ) -> T:
         """`update` returns the next model, and the objective per frame of the model that it was given.
 
         With `host` the model stays off the GPU.

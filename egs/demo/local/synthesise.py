@@ -4,11 +4,10 @@
 from functools import partial
 
 from corpus_writer import CorpusWriter, Row, generator
-from voices import RATE, Voice
-
 from jfakit.audio.channels import CONDITIONS, Setup, record, write_audio
 from jfakit.run.job import Job
 from jfakit.run.step import Step, positive
+from voices import RATE, Voice
 
 SECONDS = 16
 
@@ -32,7 +31,11 @@ def synthesise(job: Job) -> None:
     writer.finish((row for group in rows for row in group), about)
     rng = generator(writer.seed, "case")
     suspect, other = Voice.draw("m", rng), Voice.draw("m", rng)
-    case = (("known", suspect, "pstn"), ("questioned_same_voice", suspect, "gsm"), ("questioned_other_voice", other, "gsm"))
+    case = (
+        ("known", suspect, "pstn"),
+        ("questioned_same_voice", suspect, "gsm"),
+        ("questioned_other_voice", other, "gsm"),
+    )
     for name, voice, condition in case:
         setup = Setup(condition, int(rng.integers(2**31)))
         write_audio(job.out / "case" / f"{name}.wav", *record(voice.speak(SECONDS, rng), RATE, setup, rng))

@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from corpus_writer import generator
-from librispeech import RATE, Reader, describe, find_readers, pieces
 
+from corpus_writer import generator
 from jfakit.audio.channels import Setup, record, write_audio
 from jfakit.audio.read import resample
 from jfakit.errors import InputError
 from jfakit.files.text import write_text
 from jfakit.run.job import Job
 from jfakit.run.step import Step
+from librispeech import RATE, Reader, describe, find_readers, pieces
 
 MIN_SECONDS, MAX_SPEAKERS = 120, 62
 FOLDERS = {"pstn": ("Fixed", "F"), "gsm": ("Cellular", "C"), "room": ("Digital", "D")}
@@ -38,18 +38,30 @@ def render(out: Path, seed: int, numbered: tuple[int, Reader]) -> None:
     references, controls = np.split(known, [-min(3 * len(cuts[0]), len(known) // 3)])
     cuts += pieces(references, REFERENCE_SECONDS, 3) + pieces(controls, TRACE_SECONDS, 3)
     for condition, (folder, letter) in FOLDERS.items():
-        call, rate = record(np.concatenate(cuts), RATE, Setup(condition, seed, (0.25, 0.4)), generator(seed, number, condition))
+        call, rate = record(
+            np.concatenate(cuts), RATE, Setup(condition, seed, (0.25, 0.4)), generator(seed, number, condition)
+        )
         stored = rate if condition == "room" else RATE
         ends = np.cumsum([len(cut) for cut in cuts])[:-1] * stored // RATE
-        for name, samples in zip(TRACES + REFERENCES + CONTROLS, np.split(resample(call, rate, stored), ends), strict=True):
-            write_audio(out / f"M{number:03d}" / folder / name[0] / f"M{number:03d}FR{letter}{name}.wav", samples, stored)
+        for name, samples in zip(
+            TRACES + REFERENCES + CONTROLS, np.split(resample(call, rate, stored), ends), strict=True
+        ):
+            write_audio(
+                out / f"M{number:03d}" / folder / name[0] / f"M{number:03d}FR{letter}{name}.wav", samples, stored
+            )
 
 
 def build(job: Job) -> None:
-    readers = [r for r in find_readers(job.args.librispeech) if r.sex == "m" and r.seconds >= MIN_SECONDS][:MAX_SPEAKERS]
+    readers = [r for r in find_readers(job.args.librispeech) if r.sex == "m" and r.seconds >= MIN_SECONDS][
+        :MAX_SPEAKERS
+    ]
     if not readers:
         raise InputError(f"{job.args.librispeech} has no male reader with {MIN_SECONDS} s of speech. Add another part.")
-    list(job.executor.map(partial(render, job.out, job.settings.seed), list(enumerate(readers, 1)), "stand-in", processes=True))
+    list(
+        job.executor.map(
+            partial(render, job.out, job.settings.seed), list(enumerate(readers, 1)), "stand-in", processes=True
+        )
+    )
     about = f"{describe(job.args.librispeech)} of {len(readers)} male readers through simulated channels"
     write_text(job.out / "about.txt", f"A stand-in, not IPSC-03. {about}.\n")
 

@@ -36,11 +36,15 @@ class Recording:
 def find_recordings(job: Job) -> list[Recording]:
     letters = job.args.letters.upper()
     if len(set(letters)) != 3 or len(letters) != 3:
-        raise InputError(f"--letters {letters}: give three different letters, for the fixed, cellular and digital conditions.")
+        raise InputError(
+            f"--letters {letters}: give three different letters, for the fixed, cellular and digital conditions."
+        )
     found: dict[tuple[str, str, str], dict[Path, list[Recording]]] = defaultdict(lambda: defaultdict(list))
     unknown = []
     for top, _, names in sorted(os.walk(job.args.corpus, followlinks=True)):
-        for path in sorted(Path(top, name) for name in names if name.lower().endswith(".wav") and not name.startswith(".")):
+        for path in sorted(
+            Path(top, name) for name in names if name.lower().endswith(".wav") and not name.startswith(".")
+        ):
             match = NAME.fullmatch(path.name.upper())
             if not match or match["letter"] not in letters:
                 unknown.append(path.name)
@@ -48,7 +52,9 @@ def find_recordings(job: Job) -> list[Recording]:
             key = (match["speaker"], CONDITIONS[letters.index(match["letter"])], match["role"])
             found[key][path.parent].append(Recording(path.stem.upper(), *key, path))
     if unknown:
-        job.say(f"{len(unknown)} files are not named like M001FRFC02_NO.wav with a letter of {letters}: {some(unknown, 3)}")
+        job.say(
+            f"{len(unknown)} files are not named like M001FRFC02_NO.wav with a letter of {letters}: {some(unknown, 3)}"
+        )
     recordings: dict[str, Recording] = {}
     for recording in (r for folders in found.values() for folder in folders.values() for r in folder):
         if recordings.setdefault(recording.name, recording) is not recording:  # the second set of room recordings
@@ -67,19 +73,27 @@ def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
         groups = {}
         for line, (speaker, group) in read_rows(job.args.split, "speaker background|population|suspect", (2,)):
             if speaker.upper() not in complete or group.lower() not in SPLIT or speaker.upper() in groups:
-                raise InputError(f"{job.args.split}:{line}: name a complete speaker once, and one of {', '.join(SPLIT)}.")
+                raise InputError(
+                    f"{job.args.split}:{line}: name a complete speaker once, and one of {', '.join(SPLIT)}."
+                )
             groups[speaker.upper()] = group.lower()
     else:
         used = complete[: sum(SPLIT.values())]
-        population, suspects = (max(round(len(used) * SPLIT[name] / sum(SPLIT.values())), 2) for name in list(SPLIT)[1:])
-        order = ["background"] * (len(used) - population - suspects) + ["population"] * population + ["suspect"] * suspects
+        population, suspects = (
+            max(round(len(used) * SPLIT[name] / sum(SPLIT.values())), 2) for name in list(SPLIT)[1:]
+        )
+        order = (
+            ["background"] * (len(used) - population - suspects) + ["population"] * population + ["suspect"] * suspects
+        )
         groups = dict(zip(used, order, strict=False))
     if any(list(groups.values()).count(name) < 2 for name in SPLIT):
         raise InputError(
             f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all three conditions, "
             "and each of the three groups needs two. Check the path, and --letters."
         )
-    job.say(", ".join(f"{list(groups.values()).count(name)} {name}" for name in SPLIT) + f" of {len(speakers)} speakers")
+    job.say(
+        ", ".join(f"{list(groups.values()).count(name)} {name}" for name in SPLIT) + f" of {len(speakers)} speakers"
+    )
     return groups
 
 
@@ -89,11 +103,17 @@ def prepare(job: Job) -> None:
     recordings = [recording for recording in recordings if recording.speaker in groups]
 
     def chosen(group: str, roles: str, condition: str = "") -> list[Recording]:
-        return [r for r in recordings if groups[r.speaker] == group and r.role in roles and condition in ("", r.condition)]
+        return [
+            r for r in recordings if groups[r.speaker] == group and r.role in roles and condition in ("", r.condition)
+        ]
 
     def write(folder: str, members: list[Recording], by_condition: bool = False) -> None:
         rows = (
-            {"utt": r.name, "utt2spk": f"{r.speaker}_{r.condition}" if by_condition else r.speaker, "wav.scp": str(r.path)}
+            {
+                "utt": r.name,
+                "utt2spk": f"{r.speaker}_{r.condition}" if by_condition else r.speaker,
+                "wav.scp": str(r.path),
+            }
             | {"utt2cond": r.condition, "utt2sess": f"{r.speaker}_{r.condition}", "spk2gender": r.speaker[0].lower()}
             for r in members
         )
@@ -108,7 +128,10 @@ def prepare(job: Job) -> None:
     suspects = [speaker for speaker, group in groups.items() if group == "suspect"]
     everything = []
     for condition in CONDITIONS:
-        pairs = [*product(groups, chosen("suspect", "T", condition)), *product(suspects, chosen("population", "T", condition))]
+        pairs = [
+            *product(groups, chosen("suspect", "T", condition)),
+            *product(suspects, chosen("population", "T", condition)),
+        ]
         trials = [(f"{speaker}_{model}", trace.name) for speaker, trace in pairs for model in CONDITIONS]
         write_trials(job.out / f"trials.{condition}", Trials.of(trials))
         controls = chosen("suspect", "C", condition) + chosen("background", "C", condition)

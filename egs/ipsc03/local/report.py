@@ -24,7 +24,11 @@ NAMES = {"pstn": "PSTN", "gsm": "GSM", "room": "room acoustic"}
 def distance(a: Array, b: Array) -> float:
     """Kolmogorov-Smirnov: the largest gap between two distribution functions."""
     points = np.concatenate([a, b])
-    return float(np.abs(np.sort(a).searchsorted(points, "right") / len(a) - np.sort(b).searchsorted(points, "right") / len(b)).max())
+    return float(
+        np.abs(
+            np.sort(a).searchsorted(points, "right") / len(a) - np.sort(b).searchsorted(points, "right") / len(b)
+        ).max()
+    )
 
 
 def draw_density(axes: Any, scores: Array, **style: Any) -> None:
@@ -63,13 +67,17 @@ class Experiment:
             scores = scores_for(trials, self.folder / f"{variant}.verification.txt")
             draw_density(axes, scores[trials.labels()], color=colour, label=f"H0 {variant}")
             draw_density(axes, scores[~trials.labels()], color=colour, linestyle="--", label=f"H1 {variant}")
-        return page.figure(plots.png(axes, "best"), f"Figure 4.{number}: speaker in {self.a} and test in {self.b} (PDF).")
+        return page.figure(
+            plots.png(axes, "best"), f"Figure 4.{number}: speaker in {self.a} and test in {self.b} (PDF)."
+        )
 
     def tippett(self) -> bytes:
         axes, target = plots.new_axes("log10 LR", "Share of cases with a greater LR"), self.trials.labels()
         for variant, colour in COLOURS.items():
             plots.draw_tippett(axes, self.llr[variant][target], color=colour, label=f"H0 true, {variant}")
-            plots.draw_tippett(axes, self.llr[variant][~target], color=colour, linestyle="--", label=f"H1 true, {variant}")
+            plots.draw_tippett(
+                axes, self.llr[variant][~target], color=colour, linestyle="--", label=f"H1 true, {variant}"
+            )
         return plots.png(axes, "best")
 
     def forensic_figures(self, first: int) -> list[str]:
@@ -81,7 +89,9 @@ class Experiment:
                 draw(axes, self.h1[variant], color=colour, label=f"H1 {variant}")
             images[kind] = plots.png(axes, "best")
         images["Tippett"] = self.tippett()
-        return [page.figure(image, f"Figure 4.{first + n} ({kind} plot).") for n, (kind, image) in enumerate(images.items())]
+        return [
+            page.figure(image, f"Figure 4.{first + n} ({kind} plot).") for n, (kind, image) in enumerate(images.items())
+        ]
 
     def own_h0(self, variant: str) -> Array:
         """Only suspects in mismatch have their H0 scores compensated."""
@@ -90,19 +100,21 @@ class Experiment:
 
     def table(self) -> str:
         target = self.trials.labels()
-        return page.table([
-            {
-                "Variant": variant,
-                "H0 scores > 0": percent(self.own_h0(variant) > 0),
-                "H1 scores < 0": percent(self.h1[variant] < 0),
-                "LR > 1 if H0": percent(self.llr[variant][target] > 0),
-                "LR < 1 if H1": percent(self.llr[variant][~target] < 0),
-                "KS to matched H1": f"{row['ks_to_matched']:.3f}",
-                "Cllr": f"{row['cllr']:.3f}",
-                "Cllr_min": f"{row['cllr_min']:.3f}",
-            }
-            for variant, row in zip(COLOURS, self.rows, strict=True)
-        ])  # fmt: skip
+        return page.table(
+            [
+                {
+                    "Variant": variant,
+                    "H0 scores > 0": percent(self.own_h0(variant) > 0),
+                    "H1 scores < 0": percent(self.h1[variant] < 0),
+                    "LR > 1 if H0": percent(self.llr[variant][target] > 0),
+                    "LR < 1 if H1": percent(self.llr[variant][~target] < 0),
+                    "KS to matched H1": f"{row['ks_to_matched']:.3f}",
+                    "Cllr": f"{row['cllr']:.3f}",
+                    "Cllr_min": f"{row['cllr_min']:.3f}",
+                }
+                for variant, row in zip(COLOURS, self.rows, strict=True)
+            ]
+        )
 
 
 def report(job: Job) -> None:
@@ -111,14 +123,26 @@ def report(job: Job) -> None:
     single, multiple = ([Experiment(folder) for folder in folders] for folders in (job.args.single, job.args.multiple))
     rows = [row for experiment in single + multiple for row in experiment.rows]
     table = pandas.DataFrame(rows).assign(experiment=lambda table: table.condition.str.split("/").str[0])
-    means = table.groupby(["experiment", "system"], sort=False)[["ks_to_matched", "cllr", "cllr_min", "eer"]].mean().round(3).reset_index()
+    means = (
+        table.groupby(["experiment", "system"], sort=False)[["ks_to_matched", "cllr", "cllr_min", "eer"]]
+        .mean()
+        .round(3)
+        .reset_index()
+    )
     about = read_text(job.args.about).strip()
-    parts = [page.paragraph(about, "notice"), page.heading("Means over the condition pairs"), page.table(means.to_dict("records"))]
+    parts = [
+        page.paragraph(about, "notice"),
+        page.heading("Means over the condition pairs"),
+        page.table(means.to_dict("records")),
+    ]
     parts += [page.paragraph("The LRs are ratios of two score densities (eq. 3.17) and are not calibrated.")]
     parts += [page.heading("4.1 Speaker verification"), *(e.verification_figure(n) for n, e in enumerate(single, 1))]
     parts.append(page.heading("4.2 Forensic automatic speaker recognition"))
     for number, experiment in enumerate(single, 1):
-        parts += [page.heading(f"Table 4.{number}: population in {experiment.a} and trace in {experiment.b}", 3), experiment.table()]
+        parts += [
+            page.heading(f"Table 4.{number}: population in {experiment.a} and trace in {experiment.b}", 3),
+            experiment.table(),
+        ]
         parts += experiment.forensic_figures(2 + 3 * number)
     parts.append(page.heading("More than one database in mismatch"))
     for experiment in multiple:
@@ -131,7 +155,11 @@ def report(job: Job) -> None:
 
 if __name__ == "__main__":
     step = Step(__doc__, ["report.html", "results.csv"])
-    step.input("--single", "an experiment with the population in mismatch", action="append", required=True, metavar="DIR")
-    step.input("--multiple", "one with the suspects' recordings in mismatch too", action="append", required=True, metavar="DIR")
+    step.input(
+        "--single", "an experiment with the population in mismatch", action="append", required=True, metavar="DIR"
+    )
+    step.input(
+        "--multiple", "one with the suspects' recordings in mismatch too", action="append", required=True, metavar="DIR"
+    )
     step.input("about", "text file that says what speech this is")
     step.main(report)

@@ -31,14 +31,19 @@ MEBIBYTE = 1 << 20
 def fetch(url: str, path: Path) -> None:
     request = urllib.request.Request(url, headers={"Range": f"bytes={path.stat().st_size}-"} if path.exists() else {})
     try:
-        with urllib.request.urlopen(request, timeout=60) as response, path.open("ab" if response.status == 206 else "wb") as file:
+        with (
+            urllib.request.urlopen(request, timeout=60) as response,
+            path.open("ab" if response.status == 206 else "wb") as file,
+        ):
             chunks = iter(lambda: response.read(MEBIBYTE), b"")
             file.writelines(progress(chunks, (response.length or 0) // MEBIBYTE + 1, f"{path.name} (MiB)"))
             if response.length:
                 raise ConnectionError("the connection ended early")
     except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
         if getattr(error, "code", None) != 416:  # nothing is left to send
-            raise InputError(f"cannot download {url}: {error}. Run again to resume, or choose a mirror with --url.") from error
+            raise InputError(
+                f"cannot download {url}: {error}. Run again to resume, or choose a mirror with --url."
+            ) from error
 
 
 def download(job: Job) -> None:
@@ -52,7 +57,9 @@ def download(job: Job) -> None:
             found = hashlib.file_digest(file, "md5").hexdigest()
         if found != sums[archive.name]:
             archive.unlink()
-            raise InputError(f"{archive.name} has the MD5 {found}, not {sums[archive.name]}. Run again, or try another --url.")
+            raise InputError(
+                f"{archive.name} has the MD5 {found}, not {sums[archive.name]}. Run again, or try another --url."
+            )
         try:
             with tarfile.open(archive) as packed:
                 packed.extractall(job.out, filter="data")

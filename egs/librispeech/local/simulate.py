@@ -7,12 +7,11 @@ The readers of the evaluation parts are enrolled and tested, always across chapt
 from functools import partial
 
 from corpus_writer import CorpusWriter, Row, generator
-from librispeech import RATE, Reader, describe, find_readers, pieces
-
 from jfakit.audio.channels import CONDITIONS
 from jfakit.errors import InputError
 from jfakit.run.job import Job
 from jfakit.run.step import Step
+from librispeech import RATE, Reader, describe, find_readers, pieces
 
 TRAIN_SECONDS, ENROLL_SECONDS, TEST_SECONDS = 20, 60, 15
 
@@ -32,9 +31,14 @@ def render(writer: CorpusWriter, eval_parts: list[str], reader: Reader) -> list[
         plan = [(role, speech, 0, condition) for role, speech in in_every_condition for condition in CONDITIONS]
         if count := len(samples) // (seconds * RATE):
             turn = generator(chapter.name).integers(3)
-            plan += [(role, speech, n, CONDITIONS[(turn + n) % 3]) for n, speech in enumerate(pieces(samples, seconds, count), 1)]
+            plan += [
+                (role, speech, n, CONDITIONS[(turn + n) % 3])
+                for n, speech in enumerate(pieces(samples, seconds, count), 1)
+            ]
         speaker = f"{reader.number:04d}"
-        rows += [writer.record(speech, RATE, role, speaker, reader.sex, chapter.name, *rest) for role, speech, *rest in plan]
+        rows += [
+            writer.record(speech, RATE, role, speaker, reader.sex, chapter.name, *rest) for role, speech, *rest in plan
+        ]
     return rows
 
 

@@ -10,10 +10,9 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
-from corpus_writer import generator
-from librispeech import RATE, Reader, describe, find_readers, pieces
 from standin_lists import Take, write_lists
 
+from corpus_writer import generator
 from jfakit.audio.channels import Setup, Spectrum, at_peak, record, write_audio
 from jfakit.audio.read import resample
 from jfakit.backend import Array
@@ -21,16 +20,36 @@ from jfakit.errors import InputError
 from jfakit.files.text import write_text
 from jfakit.run.job import Job
 from jfakit.run.step import Step
+from librispeech import RATE, Reader, describe, find_readers, pieces
 
 SECONDS, TURN_SECONDS, MICROPHONES = 30, 5, 3
 STYLES = {  # (corpus, style, vocal effort) of a speaker's successive recordings
-    "background": [("sre04", "tel", 0), ("sre05", "mic", 0), ("sre05", "tel", 0), ("sre04", "tel", 0), ("sre05", "mic", 0)],
+    "background": [
+        ("sre04", "tel", 0),
+        ("sre05", "mic", 0),
+        ("sre05", "tel", 0),
+        ("sre04", "tel", 0),
+        ("sre05", "mic", 0),
+    ],
     "sre08": [("sre08", style, 0) for style in ("tel", "interview", "tel", "interview", "mic")],
-    "sre10": [("sre10", style, effort) for style, effort in (
-        ("tel", 0), ("interview", 0), ("mic", 0), ("tel", 0), ("interview", 0), ("tel", 1), ("mic", 0), ("mic", -1),
-        ("tel", 0), ("interview", 0), ("tel", -1), ("mic", 1),
-    )],
-}  # fmt: skip
+    "sre10": [
+        ("sre10", style, effort)
+        for style, effort in (
+            ("tel", 0),
+            ("interview", 0),
+            ("mic", 0),
+            ("tel", 0),
+            ("interview", 0),
+            ("tel", 1),
+            ("mic", 0),
+            ("mic", -1),
+            ("tel", 0),
+            ("interview", 0),
+            ("tel", -1),
+            ("mic", 1),
+        )
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -68,18 +87,35 @@ class Renderer:
         other, takes = partner.chapters[0].samples(), []
         styles = cycle(STYLES[group])
         for chapter in reader.chapters:
-            for speech in pieces(chapter.samples(), SECONDS, count) if (count := int(chapter.seconds // SECONDS)) else []:
+            for speech in (
+                pieces(chapter.samples(), SECONDS, count) if (count := int(chapter.seconds // SECONDS)) else []
+            ):
                 corpus, style, effort = next(styles)
                 rng = generator(self.seed, reader.number, len(takes))
                 stem = "".join(rng.choice(list("abcdefghijklmnopqrstuvwxyz"), 7))
                 side = str(rng.choice(["a", "b"])) if style == "tel" and corpus != "sre04" else "a"
-                takes.append(Take(corpus, stem, side, reader.number, reader.sex, chapter.name, style, effort, int(rng.integers(MICROPHONES))))
+                takes.append(
+                    Take(
+                        corpus,
+                        stem,
+                        side,
+                        reader.number,
+                        reader.sex,
+                        chapter.name,
+                        style,
+                        effort,
+                        int(rng.integers(MICROPHONES)),
+                    )
+                )
                 self.write(takes[-1], speech, other[: SECONDS * RATE // 2])
         return takes
 
     def fisher_call(self, shard: tuple[int, Reader, Reader]) -> list[Take]:
         number, *readers = shard
-        takes = [Take("fisher", f"fe_03_{number:05d}", side, r.number, r.sex, "") for side, r in zip("ab", readers, strict=True)]
+        takes = [
+            Take("fisher", f"fe_03_{number:05d}", side, r.number, r.sex, "")
+            for side, r in zip("ab", readers, strict=True)
+        ]
         self.write(takes[0], *(reader.chapters[0].samples()[: SECONDS * RATE] for reader in readers))
         return takes
 
@@ -106,7 +142,10 @@ def build(job: Job) -> None:
     calls = list(zip(range(1, 440), brief[:-2:2], brief[1:-2:2], strict=False))
     takes += job.executor.map(renderer.fisher_call, calls, "Fisher calls", processes=True)
     write_lists(job.out, [take for group in takes for take in group])
-    write_text(job.out / "about.txt", f"A stand-in, not NIST data. {describe(job.args.librispeech)} through simulated channels.\n")
+    write_text(
+        job.out / "about.txt",
+        f"A stand-in, not NIST data. {describe(job.args.librispeech)} through simulated channels.\n",
+    )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ class Tree:
         """Lower-case fields of each line of the matching files; CSV files and keys are split at commas."""
         for file in self.find(pattern, needed):
             try:
-                text = gzip.decompress(file.read_bytes()).decode("utf-8-sig") if file.suffix == ".gz" else read_text(file)
+                text = (
+                    gzip.decompress(file.read_bytes()).decode("utf-8-sig") if file.suffix == ".gz" else read_text(file)
+                )
             except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeDecodeError) as error:
                 raise InputError(f"{file} cannot be unpacked ({error}). Download it again.") from error
             commas, started = file.suffix.lower() in (".csv", ".key", ".tbl"), False
@@ -48,7 +50,9 @@ class Tree:
                     started = True
                     yield file, fields
                 elif started and any(fields) and not fields[0].startswith("#"):
-                    raise InputError(f"{file}:{number}: expected {width} fields, found {line[:100]!r}. Copy the file again.")
+                    raise InputError(
+                        f"{file}:{number}: expected {width} fields, found {line[:100]!r}. Copy the file again."
+                    )
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,11 @@ def sre04(keys: Tree) -> Iterator[Segment]:
             people[side_of(stem)] = person, sex
         else:
             people.pop(side_of(stem), None)
-    return (Segment(side, f"mixer{person}{sex}", sex, "sre04") for side, (person, sex) in people.items() if sex in ("m", "f"))
+    return (
+        Segment(side, f"mixer{person}{sex}", sex, "sre04")
+        for side, (person, sex) in people.items()
+        if sex in ("m", "f")
+    )
 
 
 def sre05(tree: Tree, keys: Tree) -> Iterator[Segment]:
@@ -127,7 +135,10 @@ def _task(tree: Tree, train: str, test: str, model_key: str, trial_key: str, pre
     key = {}
     for _, (model, stem, side, label, *flags) in tree.rows(trial_key, 5, needed=not scored_flag):
         if label in ("target", "nontarget") and (not scored_flag or flags.pop(0) == "y"):
-            key[model, side_of(stem, side)] = label == "target", [f"{prefix}{n}" for n, flag in enumerate(flags, 1) if flag == "y"]
+            key[model, side_of(stem, side)] = (
+                label == "target",
+                [f"{prefix}{n}" for n, flag in enumerate(flags, 1) if flag == "y"],
+            )
     return Task(models, index, key)
 
 

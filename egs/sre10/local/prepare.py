@@ -22,7 +22,17 @@ from jfakit.run.job import Job
 from jfakit.run.step import Step
 from jfakit.structure import build
 
-CORPORA = ("sre04", "sre05_train", "sre05_test", "sre08_train", "sre08_test", "sre10", "fisher_audio", "fisher_tables", "keys")
+CORPORA = (
+    "sre04",
+    "sre05_train",
+    "sre05_test",
+    "sre08_train",
+    "sre08_test",
+    "sre10",
+    "fisher_audio",
+    "fisher_tables",
+    "keys",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,9 @@ def corpus_paths(file: Path, root: Path) -> dict[str, Path]:
     paths = {name: root / Path(str(path)).expanduser() for name, path in read_toml(file).items()}
     for name, path in paths.items():
         if name not in CORPORA or not path.is_dir():
-            raise InputError(f"{file}: {name} = {path} must be one of {', '.join(CORPORA)}, and a folder. Correct or delete it.")
+            raise InputError(
+                f"{file}: {name} = {path} must be one of {', '.join(CORPORA)}, and a folder. Correct or delete it."
+            )
     return paths
 
 
@@ -77,24 +89,42 @@ class Writer:
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         audio = f"{shlex.join([program, '-f', 'wav', '-p', str(path)])} |" if program else str(path)
-        return {"utt": name, "utt2spk": segment.person, "spk2gender": segment.sex, "wav.scp": audio, "reco2channel": segment.side[1].upper()}
+        return {
+            "utt": name,
+            "utt2spk": segment.person,
+            "spk2gender": segment.sex,
+            "wav.scp": audio,
+            "reco2channel": segment.side[1].upper(),
+        }
 
     def background(self, sources: list[tuple[nist.Tree, list[nist.Segment]]]) -> None:
-        trees = {s: tree for tree, segments in sources for s in segments if s.person and self.present(tree, s.source, s.side)}
+        trees = {
+            s: tree for tree, segments in sources for s in segments if s.person and self.present(tree, s.source, s.side)
+        }
         if unnamed := [segment.side[0] for _, segments in sources for segment in segments if not segment.person]:
             self.job.say(f"{len(unnamed)} training segments have no known speaker and are not used: {some(unnamed, 3)}")
-        selections = build(dict[str, dict[str, Quota]], read_toml(self.job.args.selections), str(self.job.args.selections))
+        selections = build(
+            dict[str, dict[str, Quota]], read_toml(self.job.args.selections), str(self.job.args.selections)
+        )
         for sex in "mf":
             used = set()
             for name, quotas in selections.items():
                 chosen = []
                 for sources_named, quota in quotas.items():
-                    pool = [segment for segment in trees if segment.sex == sex and segment.source in sources_named.split("+")]
+                    pool = [
+                        segment
+                        for segment in trees
+                        if segment.sex == sex and segment.source in sources_named.split("+")
+                    ]
                     chosen += (taken := in_turn(pool, getattr(quota, sex), getattr(quota, f"speakers_{sex}")))
                     self.job.log(f"{sex} {name}: {len(taken)} of {getattr(quota, sex)} segments from {sources_named}")
                 if not chosen:
-                    raise InputError(f"no {sex} segment was found for {name}, from {', '.join(quotas)}. Check corpora.toml.")
-                write_text(self.job.out / sex / f"{name}.list", sorted(f"{training_name(segment)}\n" for segment in chosen))
+                    raise InputError(
+                        f"no {sex} segment was found for {name}, from {', '.join(quotas)}. Check corpora.toml."
+                    )
+                write_text(
+                    self.job.out / sex / f"{name}.list", sorted(f"{training_name(segment)}\n" for segment in chosen)
+                )
                 used |= set(chosen)
             rows = (self.row(trees[s], training_name(s), s) | {"utt2cond": s.source} for s in used)
             from_rows(rows).write(self.job.out / sex / "background")
@@ -111,9 +141,14 @@ class Writer:
                 "Complete the corpus or, to score the others, add --set scoring.allow_missing=true."
             )
         for sex, folder in (("m", out / "m" / part), ("f", out / "f" / part), ("", out / part)):
-            from_rows(self.row(tree, name, model) for name, model in models.items() if sex in model.sex).write(folder / "enroll")
+            from_rows(self.row(tree, name, model) for name, model in models.items() if sex in model.sex).write(
+                folder / "enroll"
+            )
             index = [(model, side) for (model, side), own in task.index.items() if sex in own]
-            sides = (nist.Segment(side, name_of(side), tests[side], part) for side in {side for _, side in index} & tests.keys())
+            sides = (
+                nist.Segment(side, name_of(side), tests[side], part)
+                for side in {side for _, side in index} & tests.keys()
+            )
             from_rows(self.row(tree, segment.person, segment) for segment in sides).write(folder / "test")
             write_trials(folder / "index", Trials.of([(model, name_of(side)) for model, side in index]))
         lists: dict[Path, dict[tuple[str, str], bool]] = defaultdict(dict)

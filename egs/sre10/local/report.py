@@ -15,7 +15,9 @@ from jfakit.stages.evaluation import Evaluation
 TITLES = {"eval": "SRE10 layout", "dev": "SRE08 layout, on which the fusions were trained"}
 
 
-def judge(evaluation: Evaluation, folder: Path, fusions: dict[str, list[str]], title: str) -> tuple[list[results.Row], list[str]]:
+def judge(
+    evaluation: Evaluation, folder: Path, fusions: dict[str, list[str]], title: str
+) -> tuple[list[results.Row], list[str]]:
     subsystems = list({name: None for names in fusions.values() for name in names})
     scores = {name: scores_for(evaluation.trials, folder / f"{name}.txt") for name in (*subsystems, *fusions)}
     rows = [row for name, values in scores.items() for row in evaluation.rows(name, values, all_intervals=False)]
@@ -29,18 +31,26 @@ def judge(evaluation: Evaluation, folder: Path, fusions: dict[str, list[str]], t
         condition = "det1" if fusion == "LIA3" and "det1" in groups else "all"
         chosen = groups.get(condition, slice(None))
         curves = {name: plots.det_curve(scores[name][chosen], target[chosen]) for name in (*names, fusion)}
-        figures.append(page.figure(plots.det(curves), f"{fusion} and its sub-systems ({condition}), as in figures 2 and 3."))
+        figures.append(
+            page.figure(plots.det(curves), f"{fusion} and its sub-systems ({condition}), as in figures 2 and 3.")
+        )
     men = evaluation.within("male")
     men_rows = [row for name, values in scores.items() for row in men.rows(name, values[groups["male"]])] if men else []
     for key, label, scale in (("eer", "EER (%)", 100), ("min_dcf_2008", "Minimum 2008 DCF, unnormalised, x 100", 10)):
-        heights = {name: {row["condition"]: scale * row[key] for row in men_rows if row["system"] == name} for name in scores}
-        figures.append(page.figure(plots.bars(heights, label), f"{label} for men by condition, as in figure 4.", wide=True))
+        heights = {
+            name: {row["condition"]: scale * row[key] for row in men_rows if row["system"] == name} for name in scores
+        }
+        figures.append(
+            page.figure(plots.bars(heights, label), f"{label} for men by condition, as in figure 4.", wide=True)
+        )
     return rows, figures
 
 
 def report(job: Job) -> None:
     lists, about = job.args.lists, read_text(job.args.lists / "about.txt").strip()
-    fusions = {name: members.split() for _, (name, members) in read_rows(job.args.fusions, "fusion system...", (2,), True)}
+    fusions = {
+        name: members.split() for _, (name, members) in read_rows(job.args.fusions, "fusion system...", (2,), True)
+    }
     parts = [part for part in TITLES if (lists / part / "trials").is_file()]
     tasks = []
     for part in parts:
@@ -53,7 +63,9 @@ def report(job: Job) -> None:
     write_csv(job.out / "results_dev.csv", judged[-1][0])
     figures = [figure for _, drawn in judged for figure in drawn]
     write_text(job.out / "report.html", results.report("LIA's NIST SRE 2010 systems", about, rows, figures))
-    write_text(job.out / "summary.txt", f"{about}\n{results.as_text([row for row in rows if row['condition'] == 'all'])}\n")
+    write_text(
+        job.out / "summary.txt", f"{about}\n{results.as_text([row for row in rows if row['condition'] == 'all'])}\n"
+    )
 
 
 if __name__ == "__main__":

@@ -47,8 +47,14 @@ def _flags(corpus: str, model: Take, test: Take) -> list[bool]:
     if corpus == "sre08":
         english = [calls, calls and test.microphone < 2, calls and test.microphone < 1]  # arbitrary nested subsets
         return [interviews, *by_microphone, styles == ("interview", "tel"), styles == ("tel", "mic"), *english]
-    normal = [styles == pair and not test.effort for pair in (("interview", "tel"), ("interview", "mic"), ("tel", "tel"))]
-    return by_microphone + normal + [styles == (style, style) and test.effort == e for e in (1, -1) for style in ("tel", "mic")]
+    normal = [
+        styles == pair and not test.effort for pair in (("interview", "tel"), ("interview", "mic"), ("tel", "tel"))
+    ]
+    return (
+        by_microphone
+        + normal
+        + [styles == (style, style) and test.effort == e for e in (1, -1) for style in ("tel", "mic")]
+    )
 
 
 def _background(lines: dict[str, list[str]], takes: list[Take]) -> None:
@@ -61,13 +67,20 @@ def _background(lines: dict[str, list[str]], takes: list[Take]) -> None:
             key = [model, take.stem, "ENG", number, take.side, take.pin, "x", "x", take.sex, *["x"] * 12]
             lines["keys/sre05-key-v7b.txt.gz"].append(" ".join(map(str, key)))
             if take.style == "tel":
-                lines[f"LDC2011S01/data/{SEXES[take.sex]}/1conv4w.trn"].append(f"{model} {take.stem}.sph:{take.side.upper()}")
+                lines[f"LDC2011S01/data/{SEXES[take.sex]}/1conv4w.trn"].append(
+                    f"{model} {take.stem}.sph:{take.side.upper()}"
+                )
             else:
-                lines["LDC2011S04/data/trials/1conv4w-1convmic-v2.ndx"].append(f"{model} {take.sex} {take.stem} {take.side}")
+                lines["LDC2011S04/data/trials/1conv4w-1convmic-v2.ndx"].append(
+                    f"{model} {take.sex} {take.stem} {take.side}"
+                )
         elif take.corpus == "fisher":
             calls[take.stem[-5:]].append(f"{take.pin},{take.sex}.a,x,1,1")
     table = lines["LDC2004T19/fe_03_p1_tran/doc/fe_03_p1_calldata.tbl"]
-    table.append("CALL_ID,DATE_TIME,TOPICID,SIG_GRADE,CNV_GRADE," + ",".join(f"{s}PIN,{s}SX.DL,{s}PHNUM,{s}PHSET,{s}PHTYP" for s in "AB"))
+    table.append(
+        "CALL_ID,DATE_TIME,TOPICID,SIG_GRADE,CNV_GRADE,"
+        + ",".join(f"{s}PIN,{s}SX.DL,{s}PHNUM,{s}PHSET,{s}PHTYP" for s in "AB")
+    )
     table += [f"{call},20030101_120000,ENG01,4,4,{','.join(sides)}" for call, sides in calls.items()]
 
 
@@ -78,7 +91,9 @@ def _task(lines: dict[str, list[str]], corpus: str, takes: list[Take]) -> None:
         name = f"{model.stem}.sph:{model.side.upper()}"
         if corpus == "sre08":
             lines[f"LDC2011S05/data/train/{SEXES[model.sex]}/short2.trn"].append(f"{number} {name}")
-            lines[f"{KEYS08}/model-keys/NIST_SRE08_short2.model.key"].append(f"{number},{model.sex},{model.stem}:{model.side},{model.pin}")
+            lines[f"{KEYS08}/model-keys/NIST_SRE08_short2.model.key"].append(
+                f"{number},{model.sex},{model.stem}:{model.side},{model.pin}"
+            )
         for task in ("core", "coreext") if corpus == "sre10" else ():
             lines[f"{ROOT10}/train/{task}.trn"].append(f"{number} {model.sex} {model.folder10}/{name}")
             lines[f"{ROOT10}/keys/{task}.modelkey.csv"].append(f"{number},{model.pin}")

@@ -28,7 +28,9 @@ def submit(job: Job) -> None:
 if __name__ == "__main__":
     step = Step(__doc__, uses=["scoring.allow_missing"])
     step.option("--task", "the train and test type", default="core")
-    step.option("--threshold", "the one of least cost on SRE08, or the Bayes threshold", choices=("dev", "bayes"), default="dev")
+    step.option(
+        "--threshold", "the one of least cost on SRE08, or the Bayes threshold", choices=("dev", "bayes"), default="dev"
+    )
     step.option("--cost", "which year's detection cost decides", choices=tuple(metrics.COSTS), default="2010")
     step.input("dev_trials", "SRE08's labelled trials")
     step.input("dev_scores", "the system's scores on them")

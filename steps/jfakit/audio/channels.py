@@ -76,14 +76,18 @@ class Spectrum:
         return fft.irfft(self.values, self.size)[: self.length]
 
 
-def shoebox_response(rate: int, room: np.random.Generator, place: np.random.Generator, distance: tuple[float, float]) -> Array:
+def shoebox_response(
+    rate: int, room: np.random.Generator, place: np.random.Generator, distance: tuple[float, float]
+) -> Array:
     """By the image method. `room` draws the walls and the microphone's place, and `place` the speaker's."""
     size = room.uniform([3, 3, 2.4], [9, 7, 3.5])
     reflection, microphone = room.uniform(0.72, 0.9), size * room.uniform(0.25, 0.75, 3)
     direction = place.normal(size=3) * [1, 1, 0.2]
     source = np.clip(microphone + direction / np.linalg.norm(direction) * place.uniform(*distance), 0.2, size - 0.2)
     order = np.arange(-22, 23)
-    offsets = order * size[:, None] + np.where(order % 2, (size - source)[:, None], source[:, None]) - microphone[:, None]
+    offsets = (
+        order * size[:, None] + np.where(order % 2, (size - source)[:, None], source[:, None]) - microphone[:, None]
+    )
     paths = np.sqrt(sum(np.ix_(*offsets**2))).ravel()  # type: ignore[arg-type]
     bounces = sum(np.ix_(*[np.abs(order)] * 3)).ravel()  # type: ignore[attr-defined]
     delays = np.round((paths - paths.min()) / SPEED_OF_SOUND * rate).astype(int)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from jfakit.backend import Array
-from jfakit.errors import DamagedAudioError, InputError, UnusableAudioError
+from jfakit.errors import DamagedAudioError, InputError, UnknownFormatError, UnusableAudioError
 
 MAX_HOURS = 12
 MAX_PIPE_BYTES = 2**31
@@ -43,7 +43,9 @@ class Audio:
     def cut(self, start: float, end: float | None) -> "Audio":
         seconds = self.samples.shape[1] / self.rate
         if start >= seconds or (end or 0) > seconds + MAX_OVERSHOOT_SECONDS:
-            raise InputError(f"the time {max(start, end or 0):g} s is past the end, {seconds:.2f} s. Correct the times.")
+            raise InputError(
+                f"the time {max(start, end or 0):g} s is past the end, {seconds:.2f} s. Correct the times."
+            )
         part = slice(round(start * self.rate), None if end is None else round(end * self.rate))
         return Audio(self.samples[:, part], self.rate, self.stored_rate)
 
@@ -68,7 +70,9 @@ def command_output(arguments: list[str], shown: str) -> bytes:
         if status := process.wait():
             errors.seek(0)
             said = errors.read().decode(errors="replace").strip()[-500:]
-            raise InputError(f"'{shown}' failed with status {status}: {said or 'no message'}. Run it by hand and mend it.")
+            raise InputError(
+                f"'{shown}' failed with status {status}: {said or 'no message'}. Run it by hand and mend it."
+            )
     return output.getvalue()
 
 
@@ -102,7 +106,9 @@ def _unshorten(data: bytes) -> bytes:
 def _blocks(file: Any, head: bytes, streamed: bool) -> Iterator[Array]:
     """(n, channels) at a time, so that a header's claim never sizes an allocation."""
     claims = [(int(claimed), int(held)) for claimed, held in _SHORT_DATA.findall(file.extra_info)]
-    short = any(held + 1 < claimed < _STREAMING_SIZE for claimed, held in claims) or "lacks an end-of" in file.extra_info
+    short = (
+        any(held + 1 < claimed < _STREAMING_SIZE for claimed, held in claims) or "lacks an end-of" in file.extra_info
+    )
     if short and not streamed:
         raise DamagedAudioError("it is truncated: the file ends before its header says. Copy the file again.")
     limit, frames = MAX_HOURS * 3600 * file.samplerate, 0
@@ -126,7 +132,9 @@ def decode(source: str | bytes, rate: int = 0) -> Audio:
     streamed = isinstance(source, bytes)
     if isinstance(source, bytes):
         head, size = source[:65536], len(source)
-        source = source.replace(b"data\0\0\0\0", b"data\xff\xff\xff\xff", 1) if b"data\0\0\0\0" in head[:100] else source
+        source = (
+            source.replace(b"data\0\0\0\0", b"data\xff\xff\xff\xff", 1) if b"data\0\0\0\0" in head[:100] else source
+        )
     else:
         with open(source, "rb") as raw:
             head, size = raw.read(65536), os.fstat(raw.fileno()).st_size
@@ -135,6 +143,7 @@ def decode(source: str | bytes, rate: int = 0) -> Audio:
     if head.startswith(b"NIST_1A") and check_sphere(head, size):
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as packed:
             source = _unshorten(packed.read())
+    stored = 0
     try:
         with soundfile.SoundFile(io.BytesIO(source) if isinstance(source, bytes) else os.fsencode(source)) as file:
             stored, channels = file.samplerate, file.channels
@@ -148,7 +157,7 @@ def decode(source: str | bytes, rate: int = 0) -> Audio:
                 parts = [stream.resample_chunk(block) for block in blocks]
                 parts.append(stream.resample_chunk(np.zeros((0, channels), np.float32), last=True))
     except soundfile.LibsndfileError as error:
-        raise DamagedAudioError(
+        raise (DamagedAudioError if stored else UnknownFormatError)(
             f"it cannot be decoded ({error.error_string.strip('. ')}). Copy it again, or convert it to WAV or FLAC."
         ) from error
     if not sum(map(len, parts)):

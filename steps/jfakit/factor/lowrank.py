@@ -150,5 +150,7 @@ def minimum_divergence(loadings: Array, sums: LowRankSums, move_mean: bool, prio
     """
     xp, rank = namespace(loadings), len(loadings)
     mean = sums.mean / (sums.count + prior) * move_mean
-    covariance = (unpack(sums.moment[None], rank)[0] + prior * xp.eye(rank)) / (sums.count + prior) - xp.outer(mean, mean)
+    covariance = (unpack(sums.moment[None], rank)[0] + prior * xp.eye(rank)) / (sums.count + prior) - xp.outer(
+        mean, mean
+    )
     return xp.linalg.cholesky(covariance).T.astype("float32") @ loadings, mean.astype("float32") @ loadings

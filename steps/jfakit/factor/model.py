@@ -150,7 +150,9 @@ class _Equations:
         shared = self.shared.solve(namespace(y).concatenate([y, summed], axis=1))
         if not self.apart:
             return shared[:, :rank], self.grouping.spread(shared[:, rank:])
-        return shared[:, :rank], self.each.solve(x) + self.grouping.spread(shared[:, rank:] - self.together.solve(summed))
+        return shared[:, :rank], self.each.solve(x) + self.grouping.spread(
+            shared[:, rank:] - self.together.solve(summed)
+        )
 
     def _dot(self, a: tuple[Array, Array], b: tuple[Array, Array]) -> Array:
         return (a[0] * b[0]).sum(axis=1, keepdims=True) + self.grouping.sum((a[1] * b[1]).sum(axis=1, keepdims=True))

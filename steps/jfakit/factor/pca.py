@@ -29,7 +29,9 @@ def _apply_scatter(prior: Array, basis: Array, within: bool, batch: SpeakerBatch
     return _Scatter(batch.weight * (basis @ rows.T) @ rows, batch.weight * rows.sum(axis=0), batch.weight * count)
 
 
-def subspace_iteration(model: FactorModel, loadings: Array, within: bool, data: Batches[SpeakerBatch]) -> tuple[Array, float]:
+def subspace_iteration(
+    model: FactorModel, loadings: Array, within: bool, data: Batches[SpeakerBatch]
+) -> tuple[Array, float]:
     """Loadings nearer to the leading principal components, and the variance that the given ones captured.
 
     The scatter, CD x CD, is never formed: each pass multiplies it by the present basis.

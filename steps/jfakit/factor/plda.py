@@ -109,7 +109,9 @@ def train_plda(vectors: Array, sizes: Array, settings: Settings, trainer: Traine
         )
 
     def smoothed(model: Covariances) -> Covariances:
-        return Covariances(_smoothed(model.within, settings.within_smoothing), _smoothed(model.between, settings.between_smoothing))
+        return Covariances(
+            _smoothed(model.within, settings.within_smoothing), _smoothed(model.between, settings.between_smoothing)
+        )
 
     start = smoothed(Covariances(scatter / (len(vectors) - len(sizes)), means.T @ means / len(means)))
     lda = np.eye(len(mean))
@@ -117,7 +119,9 @@ def train_plda(vectors: Array, sizes: Array, settings: Settings, trainer: Traine
         lda = np.linalg.qr(_diagonalise(start.within, start.between)[0][:, : settings.lda_dim])[0]
     means, scatter = means @ lda, lda.T @ scatter @ lda
     start = Covariances(lda.T @ start.within @ lda, lda.T @ start.between @ lda)
-    model = trainer.loop("PLDA", start, settings.iterations, lambda m, _: em_iteration(m, means, scatter, sizes), host=True)
+    model = trainer.loop(
+        "PLDA", start, settings.iterations, lambda m, _: em_iteration(m, means, scatter, sizes), host=True
+    )
     model = smoothed(model)
     basis, between = _diagonalise(model.within, model.between)
     return Plda(centre, whitening, mean, lda @ basis, between)

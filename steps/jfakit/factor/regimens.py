@@ -60,7 +60,9 @@ def fit(
     return trainer.loop(name, model, iterations * len(turns), update)
 
 
-def train_lfa(empty: FactorModel, corpus: Corpus, settings: Lfa, seed: int, trainer: Trainer, name: str = "U") -> FactorModel:
+def train_lfa(
+    empty: FactorModel, corpus: Corpus, settings: Lfa, seed: int, trainer: Trainer, name: str = "U"
+) -> FactorModel:
     """m + Dy + Ux with D fixed by the relevance factor (Larcher et al., eq. 1 and 2)."""
     rank = channel_rank("lfa.rank", settings.rank, corpus, empty)
     start = replace(empty.with_relevance(settings.relevance), channels=_random(empty, rank, seed, 0))
@@ -83,7 +85,9 @@ def train_ivector(empty: FactorModel, corpus: Corpus, settings: Ivector, seed: i
 def _subspaces(empty: FactorModel, corpus: Corpus, settings: Jfa, seed: int, trainer: Trainer) -> FactorModel:
     """U and V with d = 0, by one of the four regimens of section 2.3."""
     reason = f"each eigenvoice needs a speaker, and there are {corpus.speakers} to train them"
-    voices = _random(empty, _rank("jfa.eigenvoices", settings.eigenvoices, 300, corpus.speakers, reason, empty), seed, 1)
+    voices = _random(
+        empty, _rank("jfa.eigenvoices", settings.eigenvoices, 300, corpus.speakers, reason, empty), seed, 1
+    )
     channels = _random(empty, channel_rank("jfa.eigenchannels", settings.eigenchannels, corpus, empty), seed, 0)
     for_channels = Update(divergence=settings.minimum_divergence)
     for_voices = replace(for_channels, mean=settings.update_mean)
@@ -121,7 +125,9 @@ def train_jfa(
 ) -> FactorModel:
     """`held_out` holds the other speakers, from whom decoupled estimation learns D and Sigma."""
     if settings.update_variance and settings.regimen != "disjoint" and settings.diagonal != "decoupled":
-        raise InputError('jfa.update_variance needs regimen = "disjoint" (eq. 2.17) or diagonal = "decoupled" (eq. 2.28).')
+        raise InputError(
+            'jfa.update_variance needs regimen = "disjoint" (eq. 2.17) or diagonal = "decoupled" (eq. 2.28).'
+        )
     if settings.update_mean and not settings.minimum_divergence:
         raise InputError("jfa.update_mean needs jfa.minimum_divergence: that is the update which moves the mean.")
     model = _subspaces(empty, corpus, settings, seed, trainer)
@@ -138,7 +144,9 @@ def train_jfa(
     explained = partial(_unexplained, Inference(trainer.place(model), trainer.map))
     residuals = replace(held_out, batches=Transformed(held_out.batches, explained))
     update = replace(update, variance=settings.update_variance)
-    pure = fit("D", empty.with_relevance(settings.relevance), {"diagonal": update}, residuals, settings.iterations, trainer)
+    pure = fit(
+        "D", empty.with_relevance(settings.relevance), {"diagonal": update}, residuals, settings.iterations, trainer
+    )
     return replace(model.rescaled(pure.scale), diagonal=pure.diagonal)
 
 

@@ -5,15 +5,19 @@ import numpy as np
 from jfakit.audio.read import Audio
 from jfakit.backend import Array
 from jfakit.errors import UnusableAudioError
-from jfakit.features.cepstra import deltas, frame_sizes, frame_view, high_edge, log_energy, static_cepstra
-from jfakit.features.selection import select_speech
+from jfakit.features import cepstra
+from jfakit.features.pitch import pitch_features
+from jfakit.features.selection import audible_frames, select_speech
+from jfakit.features.spectra import FLOOR, frame_view, log_energy
 from jfakit.settings import Features
 
 MIN_SPEECH_FRAMES = 10
+ROOT_FLOOR = 1e-4  # of a band's mean
 LEVEL = 1000  # of the samples, so that the fixed floors mean the same at any gain
 
 
-def _levelled(samples: Array) -> tuple[Array, float]:
+def levelled(samples: Array) -> tuple[Array, float]:
+    """Without offset and at a fixed level; and the gain that this took."""
     centred = samples - samples.mean()
     level = float(np.sqrt(np.mean(np.square(centred))))
     if level < 1e-6 * float(np.abs(samples[0])) + 1e-12:
@@ -25,7 +29,9 @@ def _levelled(samples: Array) -> tuple[Array, float]:
 def _with_deltas(statics: Array, settings: Features) -> Array:
     columns = []
     for order, count in enumerate(settings.cepstra):
-        statics = deltas(statics, settings.delta_window) if order else statics
+        statics = (
+            cepstra.deltas(statics[:, : 1 + max(settings.cepstra[order:])], settings.delta_window) if order else statics
+        )
         columns.append(statics[:, int(order not in settings.energy_orders) : 1 + count])
     return np.concatenate(columns, axis=1)
 
@@ -45,21 +51,42 @@ def _normalise(features: Array, speech: Array, settings: Features) -> None:
         features *= 1 / spread
 
 
+def _statics(energies: Array, energy: Array, speech: Array, settings: Features) -> Array:
+    """(T, 1 + n): the energy term, then c1 to cn."""
+    if settings.noise_subtraction:
+        energies = cepstra.without_noise(energies, energy, audible_frames(energy))
+    if settings.root:  # under a root a channel is no longer an offset, so each band is levelled first
+        level = cepstra.mean_rows(energies, speech)
+        energies *= 1 / (level + 1e-4 * level.mean())
+        energies += ROOT_FLOOR
+    statics = cepstra.cepstra(energies, settings)
+    if not settings.root:
+        statics[:, 0] = energy
+    return statics
+
+
 def extract(audio: Audio, channel: int, settings: Features) -> tuple[Array, Array]:
     """Features (T, D) for all frames, normalised on the speech frames, and the mask (T,) of those."""
-    if audio.stored_rate < 2 * (top := high_edge(settings, audio.rate)):
+    if audio.stored_rate < 2 * (top := cepstra.high_edge(settings, audio.rate)):
         raise UnusableAudioError(f"its rate of {audio.stored_rate} Hz cannot hold {top:g} Hz. Lower features.high_hz.")
-    width, shift = frame_sizes(settings, audio.rate)
+    width, shift = cepstra.frame_sizes(settings, audio.rate)
     if audio.samples.shape[1] < width + MIN_SPEECH_FRAMES * shift:
         raise UnusableAudioError(f"it lasts only {audio.samples.shape[1] / audio.rate:.2f} s. Leave it out.")
-    samples, gain = _levelled(audio.channel(channel))
-    statics = static_cepstra(samples, audio.rate, settings)
+    samples, gain = levelled(audio.channel(channel))
+    energies = cepstra.filter_energies(samples, audio.rate, settings)
+    if settings.vad.energy == "bands":  # each band counts about equally, so hum and rumble cannot pass for speech
+        level = cepstra.mean_rows(energies, np.ones(len(energies), bool))
+        energy = np.log(np.maximum(energies @ (level + 1e-4 * level.mean() + FLOOR) ** -0.5, FLOOR))
+    else:
+        energy = log_energy(frame_view(samples, width, shift))
     other_side = None
     if settings.vad.remove_overlap and len(audio.samples) == 2 and not audio.sides_equal():
         other_side = log_energy(frame_view(audio.samples[2 - channel] * np.float32(gain), width, shift))
-    speech = select_speech(statics[:, 0], settings.vad, settings.shift_ms, other_side)
+    speech = select_speech(energy, settings.vad, settings.shift_ms, other_side)
     if speech.sum() < MIN_SPEECH_FRAMES:
         raise UnusableAudioError(f"only {speech.sum()} of its frames hold speech. Check the channel, or leave it out.")
-    features = _with_deltas(statics, settings)
+    features = _with_deltas(_statics(energies, energy, speech, settings), settings)
     _normalise(features, speech, settings)
+    if settings.pitch:  # never normalised: the level of the pitch is the speaker's own
+        features = np.concatenate([features, pitch_features(samples, audio.rate, width, shift)], axis=1)
     return features, speech

@@ -37,7 +37,8 @@ def loud_frames(energy: Array, settings: Vad) -> Array:
         threshold = means[top] - settings.alpha * deviations[top]
     else:
         threshold = means.min() + settings.margin * (means[top] - means.min())
-    return energy > centre + spread * threshold
+    least = audible[int((1 - settings.max_share) * (len(audible) - 1))]
+    return energy > max(centre + spread * threshold, least)
 
 
 def runs(mask: Array) -> Array:

@@ -18,7 +18,9 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.errors import InputError
 
-_LOCATION = re.compile(r"(?P<path>.+?)(:(?P<offset>\d+))?(?P<range>\[(?P<rows>\d+:\d+|:)?(,(?P<columns>\d+:\d+|:))?\])?")
+_LOCATION = re.compile(
+    r"(?P<path>.+?)(:(?P<offset>\d+))?(?P<range>\[(?P<rows>\d+:\d+|:)?(,(?P<columns>\d+:\d+|:))?\])?"
+)
 _ITEM_BYTES = {b"FM": 4, b"FV": 4, b"DM": 8, b"DV": 8, b"CM": 1, b"CM2": 2, b"CM3": 1}
 
 

@@ -23,6 +23,7 @@ FORMS = {
     "skipped": "utterance reason",
     "spk2utt": "speaker utterance...",
 } | dict.fromkeys(ARCHIVE_TABLES, "utterance file.ark:offset")
+VECTOR_FILES = ("vectors.scp", "xvector.scp", "ivector.scp")
 LABEL_TABLES = ("utt2spk", "spk2gender", "utt2cond", "utt2sess")
 AUDIO_TABLES = ("wav.scp", "segments", "reco2channel")
 SEXES = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
@@ -70,7 +71,10 @@ def _clean_value(name: str, fields: list[str], folder: Path | None) -> str:
         channel_number(value)
     if name == "segments":
         start, end = map(float, fields[1:3])
-        if not (0 <= start < end < math.inf or (0 <= start < math.inf and end == -1)) or not "".join(["0", *fields[3:]]).isdecimal():
+        if (
+            not (0 <= start < end < math.inf or (0 <= start < math.inf and end == -1))
+            or not "".join(["0", *fields[3:]]).isdecimal()
+        ):
             raise ValueError("times are seconds, with 0 <= start < end, and a channel is a number from 0")
     if name == "wav.scp" and not value.endswith("|"):
         return _absolute(value[1:-1] if value[0] == value[-1] and value[0] in "'\"" else value, folder)
@@ -97,11 +101,11 @@ def read_table(path: Path, name: str, resolve_paths: bool = True) -> tuple[Table
             raise InputError(f"{path}:{number}: {key} has another value on line {lines[key]}. Delete one of the two.")
         lines.setdefault(key, number)
     if name in ("utt2cond", "utt2sess"):
-        table = _one_spelling(table)
+        table = one_spelling(table)
     return table, lines
 
 
-def _one_spelling(table: Table) -> Table:
+def one_spelling(table: Table) -> Table:
     """GSM and gsm are one condition."""
     spellings = {value.casefold(): "_".join(value.split()) for value in sorted(set(table.values()))}
     return {key: spellings[value.casefold()] for key, value in table.items()}
@@ -120,11 +124,13 @@ class DataDir:
             raise InputError(f"{path} is not a data directory: it needs a file utt2spk, of lines 'utterance speaker'.")
         data = cls({}, path)
         for name in FORMS:
-            archive = (path / name).with_suffix(".ark")
-            if (path / name).is_file():
-                data.tables[name], data.lines[name] = read_table(path / name, name, resolve_paths)
-            elif name in ARCHIVE_TABLES and archive.is_file():
-                data.tables[name] = dict(index_archive(archive))
+            files = [path / alias for alias in (VECTOR_FILES if name == "vectors.scp" else [name])]
+            archives = [file.with_suffix(".ark") for file in files if name in ARCHIVE_TABLES]
+            file = next((file for file in files + archives if file.is_file()), None)
+            if file in archives:
+                data.tables[name] = dict(index_archive(file))
+            elif file:
+                data.tables[name], data.lines[name] = read_table(file, name, resolve_paths)
         if not data.tables["utt2spk"]:
             raise InputError(f"{path / 'utt2spk'} is empty. List each utterance and its speaker there.")
         return data
@@ -167,7 +173,9 @@ class DataDir:
         chosen = self["reco2channel"].get(recording)
         channel = int(side[0]) + 1 if side else channel_number(chosen) if chosen else default_channel
         where = f"{self.where('wav.scp', recording)}: {utterance}"
-        return AudioSpan(self["wav.scp"][recording], channel, float(start), None if float(end) < 0 else float(end), where)
+        return AudioSpan(
+            self["wav.scp"][recording], channel, float(start), None if float(end) < 0 else float(end), where
+        )
 
     def keys_for(self, name: str, utterances: Iterable[str]) -> set[str]:
         """The keys that table `name` needs to describe these utterances."""

@@ -24,7 +24,8 @@ T = TypeVar("T")
 def _describe(value: Any, arrays: dict[str, Array]) -> Any:
     """The JSON form of `value`; its arrays move to `arrays`, each once."""
     if isinstance(value, np.ndarray):
-        name = next((name for name, known in arrays.items() if known is value), f"array{len(arrays)}")
+        equal = (name for name, known in arrays.items() if known.dtype == value.dtype and np.array_equal(known, value))
+        name = next(equal, f"array{len(arrays)}")
         arrays[name] = value
         return {"$array": name}
     if dataclasses.is_dataclass(value):
@@ -73,7 +74,9 @@ def load(path: Path, kind: type[T]) -> T:
         with zipfile.ZipFile(path) as archive:
             version = int(_read_array(archive, "format_version"))
             if version > FORMAT_VERSION:
-                raise InputError(f"it has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade jfakit.")
+                raise InputError(
+                    f"it has format version {version}, and this release reads {FORMAT_VERSION}. Upgrade jfakit."
+                )
             arrays: dict[str, Array] = {}
 
             def with_arrays(table: dict[str, Any]) -> Any:

@@ -34,7 +34,9 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def check_size(path: Path, limit: int = MAX_TEXT_BYTES) -> None:
     if path.stat().st_size > limit:
-        raise InputError(f"{path} is over the limit of {limit >> 20} MiB for such a file. Check that it is the right one.")
+        raise InputError(
+            f"{path} is over the limit of {limit >> 20} MiB for such a file. Check that it is the right one."
+        )
 
 
 def read_text(path: Path) -> str:
@@ -98,7 +100,9 @@ def read_rows(path: Path, form: str, widths: Collection[int], free_tail: bool = 
                 continue
             names = fields[:-1] if free_tail else fields
             if len(fields) not in widths or (layout.delimiter and any(len(name.split()) != 1 for name in names)):
-                raise InputError(f"{path}:{number}: expected '{form}', found {line.strip()[:200]!r}. Mend or delete it.")
+                raise InputError(
+                    f"{path}:{number}: expected '{form}', found {line.strip()[:200]!r}. Mend or delete it."
+                )
             rows.append((number, fields))
     return rows
 

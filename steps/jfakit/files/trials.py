@@ -59,7 +59,10 @@ class Trials:
 
     @classmethod
     def joined(cls, parts: Sequence["Trials"]) -> "Trials":
-        models, tests = sorted({n for part in parts for n in part.models}), sorted({n for part in parts for n in part.tests})
+        models, tests = (
+            sorted({n for part in parts for n in part.models}),
+            sorted({n for part in parts for n in part.tests}),
+        )
         model = np.concatenate([positions(part.models, models)[part.model] for part in parts])
         return cls(models, tests, model, np.concatenate([positions(part.tests, tests)[part.test] for part in parts]))
 
@@ -72,7 +75,9 @@ class Trials:
             raise InputError(f"{self.path} has no labels. Add 'target' or 'nontarget' to each line.")
         if self.target.all() or not self.target.any():
             absent = "nontarget" if self.target.any() else "target"
-            raise InputError(f"{self.path} has no {absent} trials, and both kinds are needed. See utils/make_trials.py.")
+            raise InputError(
+                f"{self.path} has no {absent} trials, and both kinds are needed. See utils/make_trials.py."
+            )
         return self.target
 
     def keys(self, like: "Trials") -> Array:
@@ -149,7 +154,12 @@ def _values(column: list[str], lines: Array, path: Path, scores: bool, decimal_c
 def _label_comes_first(columns: list[list[str]]) -> bool:
     """VoxCeleb writes '1 enroll test'."""
     first, last = ({text.lower() for text in columns[i]} for i in (0, -1))
-    return len(columns) == 3 and first <= LABELS.keys() and not last & (LABELS.keys() - {"0", "1"}) and not last <= {"0", "1"}
+    return (
+        len(columns) == 3
+        and first <= LABELS.keys()
+        and not last & (LABELS.keys() - {"0", "1"})
+        and not last <= {"0", "1"}
+    )
 
 
 def _read(path: Path, scores: bool) -> tuple[Trials, Array | None]:

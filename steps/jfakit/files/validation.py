@@ -29,22 +29,30 @@ def disagreements(data: DataDir) -> Iterator[str]:
     fix = f"or run utils/fix_data_dir.py {shlex.quote(str(data.path))}"
     for name in sorted(data.tables.keys() - {"utt2spk", *OPTIONAL_ROWS}, key=lambda name: name != "segments"):
         needs = {min(data.keys_for(name, [utterance])): utterance for utterance in data.utterances}
-        yield from _first([
-            f"{data.where('utt2spk', utterance)}: {key} has no line in {name}. Add one, {fix} to leave it out."
-            for key, utterance in needs.items() if key not in data[name]
-        ])  # fmt: skip
+        yield from _first(
+            [
+                f"{data.where('utt2spk', utterance)}: {key} has no line in {name}. Add one, {fix} to leave it out."
+                for key, utterance in needs.items()
+                if key not in data[name]
+            ]
+        )
         if name == "segments" or (name == "wav.scp" and not data["segments"]):
-            yield from _first([
-                f"{data.where(name, key)}: {key} has no line in utt2spk. Add one, {fix} to leave it out."
-                for key in data[name] if key not in needs
-            ])  # fmt: skip
+            yield from _first(
+                [
+                    f"{data.where(name, key)}: {key} has no line in utt2spk. Add one, {fix} to leave it out."
+                    for key in data[name]
+                    if key not in needs
+                ]
+            )
     if "spk2utt" in data.tables:
         listed = {speaker: sorted(row.split()) for speaker, row in data["spk2utt"].items()}
-        yield from _first([
-            f"{data.where('spk2utt', speaker)}: the utterances of {speaker} differ from utt2spk's. Correct it, {fix}."
-            for speaker in sorted(listed.keys() | data.speakers.keys())
-            if listed.get(speaker) != data.speakers.get(speaker)
-        ])  # fmt: skip
+        yield from _first(
+            [
+                f"{data.where('spk2utt', speaker)}: the utterances of {speaker} differ from utt2spk's. Correct it, {fix}."
+                for speaker in sorted(listed.keys() | data.speakers.keys())
+                if listed.get(speaker) != data.speakers.get(speaker)
+            ]
+        )
 
 
 def missing_files(data: DataDir) -> Iterator[str]:
@@ -52,16 +60,27 @@ def missing_files(data: DataDir) -> Iterator[str]:
     for key, source in data["wav.scp"].items():
         command = source.removesuffix("|").strip()
         if not source.endswith("|") and not os.path.isfile(source):
-            problems.append(f"{data.where('wav.scp', key)}: {source} does not exist. Correct the path or delete the line.")
-        elif source.endswith("|") and command.lower().endswith(AUDIO_SUFFIXES) and (os.path.isfile(command) or " " not in command):
-            problems.append(f"{data.where('wav.scp', key)}: {command} is a file, not a command. Delete the stray | after it.")
+            problems.append(
+                f"{data.where('wav.scp', key)}: {source} does not exist. Correct the path or delete the line."
+            )
+        elif (
+            source.endswith("|")
+            and command.lower().endswith(AUDIO_SUFFIXES)
+            and (os.path.isfile(command) or " " not in command)
+        ):
+            problems.append(
+                f"{data.where('wav.scp', key)}: {command} is a file, not a command. Delete the stray | after it."
+            )
     yield from _first(problems)
     for name in ARCHIVE_TABLES:
         archives = {split_location(location)[0]: key for key, location in data[name].items()}
-        yield from _first([
-            f"{data.where(name, key)}: {archive} does not exist. Correct the path, or run the step that makes it."
-            for archive, key in archives.items() if not os.path.isfile(archive)
-        ])  # fmt: skip
+        yield from _first(
+            [
+                f"{data.where(name, key)}: {archive} does not exist. Correct the path, or run the step that makes it."
+                for archive, key in archives.items()
+                if not os.path.isfile(archive)
+            ]
+        )
 
 
 def kaldi_order_problems(data: DataDir) -> Iterator[str]:
@@ -69,16 +88,22 @@ def kaldi_order_problems(data: DataDir) -> Iterator[str]:
     if "spk2utt" not in data.tables:
         yield f"{data.path} has no spk2utt. Run utils/fix_data_dir.py to write it."
     for name, table in data.tables.items():
-        yield from _first([
-            f"{data.where(name, later)}: {later} is out of order after {earlier}. Run utils/fix_data_dir.py to sort it."
-            for earlier, later in pairwise(table) if later < earlier
-        ])  # fmt: skip
+        yield from _first(
+            [
+                f"{data.where(name, later)}: {later} is out of order after {earlier}. Run utils/fix_data_dir.py to sort it."
+                for earlier, later in pairwise(table)
+                if later < earlier
+            ]
+        )
     speaker = data["utt2spk"]
-    yield from _first([
-        f"{data.where('utt2spk', b)}: '{a} {speaker[a]}' sorts before '{b} {speaker[b]}', but their speakers sort the "
-        f"other way. Start each utterance id with its speaker and a dash: {speaker[a]}-{a}, {speaker[b]}-{b}."
-        for a, b in pairwise(data.utterances) if speaker[b] < speaker[a]
-    ])  # fmt: skip
+    yield from _first(
+        [
+            f"{data.where('utt2spk', b)}: '{a} {speaker[a]}' sorts before '{b} {speaker[b]}', but their speakers sort the "
+            f"other way. Start each utterance id with its speaker and a dash: {speaker[a]}-{a}, {speaker[b]}-{b}."
+            for a, b in pairwise(data.utterances)
+            if speaker[b] < speaker[a]
+        ]
+    )
 
 
 def read_checked(path: Path) -> DataDir:
@@ -104,7 +129,9 @@ def unknown_ids(trials: Trials, enroll: DataDir, test: DataDir) -> tuple[Array, 
     if not unknown.any():
         return unknown, ""
     first = int(unknown.argmax())
-    data, name = (enroll, trials.models[trials.model[first]]) if no_model[first] else (test, trials.tests[trials.test[first]])
+    data, name = (
+        (enroll, trials.models[trials.model[first]]) if no_model[first] else (test, trials.tests[trials.test[first]])
+    )
     if name in data["skipped"]:
         cause = f"{name} is unusable: {data['skipped'][name]}"
     else:

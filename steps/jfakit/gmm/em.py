@@ -52,7 +52,9 @@ def _split(gmm: Gmm, size: int, rng: np.random.Generator) -> Gmm:
     )
 
 
-def train_ubm(sample: Sampler, frames: int, dim: int, settings: Ubm, seed: int, trainer: Trainer, name: str = "UBM") -> Gmm:
+def train_ubm(
+    sample: Sampler, frames: int, dim: int, settings: Ubm, seed: int, trainer: Trainer, name: str = "UBM"
+) -> Gmm:
     """`frames` is the number that `sample` draws from."""
     if frames < MIN_FRAMES_PER_GAUSSIAN * settings.gaussians:
         raise InputError(
@@ -79,5 +81,7 @@ def train_ubm(sample: Sampler, frames: int, dim: int, settings: Ubm, seed: int, 
 
 def joined(parts: list[Gmm]) -> Gmm:
     """One mixture in which each part has the same total weight."""
-    whole = Gmm(*(np.concatenate([getattr(part, name) for part in parts]) for name in ("weights", "means", "variances")))
+    whole = Gmm(
+        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("weights", "means", "variances"))
+    )
     return replace(whole, weights=whole.weights / len(parts))

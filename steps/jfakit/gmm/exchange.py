@@ -62,7 +62,9 @@ def read_ubm(path: Path) -> Gmm:
 
 
 def write_kaldi_ubm(path: Path, gmm: Gmm) -> None:
-    constants = np.log(gmm.weights) - 0.5 * (np.log(2 * np.pi * gmm.variances) + gmm.means**2 / gmm.variances).sum(axis=1)
+    constants = np.log(gmm.weights) - 0.5 * (np.log(2 * np.pi * gmm.variances) + gmm.means**2 / gmm.variances).sum(
+        axis=1
+    )
     arrays = (constants, gmm.weights, gmm.means / gmm.variances, 1 / gmm.variances)
     with path.open("wb") as file:
         file.write(b"\0B<DiagGMM> ")
@@ -85,7 +87,9 @@ def read_alize_matrix(path: Path, columns: int) -> Array:
     data = path.read_bytes()
     shape = struct.unpack_from("<II", data.ljust(8, b"\0"))
     if len(data) != 8 + 8 * shape[0] * shape[1] or shape[1] != columns:
-        raise InputError(f"{path} is not an ALIZE DB matrix with the UBM's {columns} columns. Check that they belong together.")
+        raise InputError(
+            f"{path} is not an ALIZE DB matrix with the UBM's {columns} columns. Check that they belong together."
+        )
     return np.frombuffer(data, "<f8", offset=8).reshape(shape)
 
 

@@ -35,7 +35,11 @@ class Gmm:
     variances: Array  # (C, D)
 
     def __post_init__(self) -> None:
-        fits = self.means.ndim == 2 and self.means.shape == self.variances.shape and self.weights.shape == self.means.shape[:1]
+        fits = (
+            self.means.ndim == 2
+            and self.means.shape == self.variances.shape
+            and self.weights.shape == self.means.shape[:1]
+        )
         if not (fits and (self.variances > 0).all() and (self.weights > 0).all()):
             raise InputError("a mixture needs positive weights and variances, of shapes that match its means.")
 
@@ -57,7 +61,9 @@ class Gmm:
         """(1 + 2D, C), so that powers(x - centre) @ coefficients is ln w + ln N(x)."""
         xp = namespace(self.means)
         means = self.means - self.centre
-        constant = xp.log(self.weights) - 0.5 * (xp.log(2 * np.pi * self.variances) + means**2 / self.variances).sum(axis=1)
+        constant = xp.log(self.weights) - 0.5 * (xp.log(2 * np.pi * self.variances) + means**2 / self.variances).sum(
+            axis=1
+        )
         rows = xp.concatenate([constant[None], (means / self.variances).T, -0.5 / self.variances.T])
         return xp.ascontiguousarray(rows, "float32")
 

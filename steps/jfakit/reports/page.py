@@ -32,7 +32,11 @@ def table(rows: Sequence[Mapping[str, object]]) -> str:
 
 
 def facts(items: Mapping[str, object]) -> str:
-    return "<table>" + "".join(f"<tr><th>{escape(name)}</th>{_cell(value)}</tr>" for name, value in items.items()) + "</table>"
+    return (
+        "<table>"
+        + "".join(f"<tr><th>{escape(name)}</th>{_cell(value)}</tr>" for name, value in items.items())
+        + "</table>"
+    )
 
 
 def figure(png: bytes, caption: str, wide: bool = False) -> str:

@@ -22,8 +22,14 @@ def with_interval(row: Mapping[str, Any], name: str, scale: float = 1, digits: i
 
 def readable(row: Row, brief: bool = False) -> dict[str, object]:
     cells: dict[str, object] = {"System": row["system"], "Condition": row["condition"], "Targets": row["targets"]}
-    cells |= {"EER %": with_interval(row, "eer", 100, 1), "Cllr": with_interval(row, "cllr"), "Cllr_min": f"{row['cllr_min']:.3f}"}
-    costs = {f"{kind} DCF {year}": f"{row[f'{kind}_dcf_{year}']:.3f}" for year in (2008, 2010) for kind in ("min", "act")}
+    cells |= {
+        "EER %": with_interval(row, "eer", 100, 1),
+        "Cllr": with_interval(row, "cllr"),
+        "Cllr_min": f"{row['cllr_min']:.3f}",
+    }
+    costs = {
+        f"{kind} DCF {year}": f"{row[f'{kind}_dcf_{year}']:.3f}" for year in (2008, 2010) for kind in ("min", "act")
+    }
     return cells if brief else cells | costs
 
 
@@ -36,7 +42,10 @@ def as_text(rows: Sequence[Row]) -> str:
 def report(title: str, about: str, rows: Sequence[Row], figures: Sequence[str]) -> str:
     pooled = [row for row in rows if row["condition"] == "all"]
     parts = [page.paragraph(about, "notice")]
-    parts += [page.heading("All trials"), page.paragraph(f"{pooled[0]['targets']} target and {pooled[0]['nontargets']} non-target trials.")]
+    parts += [
+        page.heading("All trials"),
+        page.paragraph(f"{pooled[0]['targets']} target and {pooled[0]['nontargets']} non-target trials."),
+    ]
     parts += [page.table([readable(row) for row in pooled]), page.paragraph(READING), page.heading("Plots"), *figures]
     if len(rows) > len(pooled):
         parts.append(page.heading("By condition and sex"))

@@ -94,19 +94,34 @@ def _queue_cluster(words: list[str], jobs: int, logs: Path) -> Any:
     import dask_jobqueue
 
     parser = argparse.ArgumentParser(prog=f"JFAKIT_CMD={words[0]}")
-    for name, default in (("queue", None), ("account", None), ("interface", None), ("mem", "4GB"), ("time", "04:00:00")):
+    for name, default in (
+        ("queue", None),
+        ("account", None),
+        ("interface", None),
+        ("mem", "4GB"),
+        ("time", "04:00:00"),
+    ):
         parser.add_argument(f"--{name}", default=default)
     parser.add_argument("--host", help="the address on which workers reach this machine")
     parser.add_argument("--directive", action="append", default=[], help="a further line for the job script")
     options = parser.parse_args(words[1:])
     kind = dask_jobqueue.SLURMCluster if words[0] == "slurm" else dask_jobqueue.SGECluster
     cluster = kind(
-        cores=1, processes=1, memory=options.mem, walltime=options.time, queue=options.queue, interface=options.interface,
-        job_extra_directives=options.directive, log_directory=str(logs), local_directory=str(logs),
-        scheduler_options={"dashboard": False, "dashboard_address": None} | ({"host": options.host} if options.host else {}),
-        security=True, shared_temp_directory=str(logs),  # without TLS, anyone on the network could submit code
+        cores=1,
+        processes=1,
+        memory=options.mem,
+        walltime=options.time,
+        queue=options.queue,
+        interface=options.interface,
+        job_extra_directives=options.directive,
+        log_directory=str(logs),
+        local_directory=str(logs),
+        scheduler_options={"dashboard": False, "dashboard_address": None}
+        | ({"host": options.host} if options.host else {}),
+        security=True,
+        shared_temp_directory=str(logs),  # without TLS, anyone on the network could submit code
         **{"account" if words[0] == "slurm" else "project": options.account},
-    )  # fmt: skip
+    )
     cluster.scale(jobs=jobs)
     return cluster
 
@@ -147,10 +162,14 @@ class Executor(ExitStack):
                 for child in multiprocessing.active_children():
                     child.kill()
                 if isinstance(error, BrokenExecutor):
-                    raise InputError("a worker was killed, most likely for lack of memory. Lower --nj and run again.") from error
+                    raise InputError(
+                        "a worker was killed, most likely for lack of memory. Lower --nj and run again."
+                    ) from error
                 raise
 
-    def map(self, function: Callable[[Any], T], shards: Sequence[Any], label: str = "", processes: bool = False) -> Iterable[T]:
+    def map(
+        self, function: Callable[[Any], T], shards: Sequence[Any], label: str = "", processes: bool = False
+    ) -> Iterable[T]:
         """`processes` suits work that holds the interpreter lock and returns little, such as decoding audio."""
         results: Iterator[T]
         if self.words[0] != "local":

@@ -41,12 +41,14 @@ def _digest(lines: Iterable[str]) -> str:
 def _referenced(scp: Path) -> str:
     """Of the files that an scp file names, including those inside commands."""
     from jfakit.files.archive import split_location
-    from jfakit.files.datadir import FORMS, read_table
+    from jfakit.files.datadir import FORMS, VECTOR_FILES, read_table
 
-    if scp.name not in FORMS:
+    if scp.name not in (*FORMS, *VECTOR_FILES):
         return ""
-    values = read_table(scp, scp.name)[0].values()
-    names = {value if scp.name == "wav.scp" else split_location(value)[0] for value in values if not value.endswith("|")}
+    values = read_table(scp, "vectors.scp" if scp.name in VECTOR_FILES else scp.name)[0].values()
+    names = {
+        value if scp.name == "wav.scp" else split_location(value)[0] for value in values if not value.endswith("|")
+    }
     stamps = [_stamp(name) for name in sorted(names)]
     for command in sorted(value for value in values if value.endswith("|")):
         words = re.findall(r"""'([^']*)'|"([^"]*)"|((?:\\.|[^\s|<>;'"])+)""", command)
@@ -61,7 +63,11 @@ def of_input(path: Path, tree: bool) -> dict[str, str]:
         return {str(path): _of_file(path)}
     if tree:
         walk = os.walk(path, followlinks=True)
-        return {str(path): _digest(sorted(f"{top}/{name} {_stamp(f'{top}/{name}')}" for top, _, names in walk for name in names))}
+        return {
+            str(path): _digest(
+                sorted(f"{top}/{name} {_stamp(f'{top}/{name}')}" for top, _, names in walk for name in names)
+            )
+        }
     files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
     named = {f"a file named in {file}": _referenced(file) for file in files if file.suffix == ".scp"}
     return {str(file): _of_file(file) for file in files} | named
@@ -70,5 +76,9 @@ def of_input(path: Path, tree: bool) -> dict[str, str]:
 def loaded_code() -> dict[str, str]:
     """The program, and what it has imported from jfakit and from the recipes' local/."""
     files = {name: str(getattr(module, "__file__", "")) for name, module in list(sys.modules.items())}
-    ours = [file for name, file in files.items() if name.startswith(("__main__", "jfakit")) or file.endswith(f"/local/{name}.py")]
+    ours = [
+        file
+        for name, file in files.items()
+        if name.startswith(("__main__", "jfakit")) or file.endswith(f"/local/{name}.py")
+    ]
     return {os.path.realpath(file): content(Path(file)) for file in sorted(ours) if os.path.isfile(file)}

@@ -48,7 +48,9 @@ class Job(Trainer):
     def place(self, model: T) -> T:
         return place(model, self.device)
 
-    def loop(self, name: str, model: T, iterations: int, update: Callable[[T, int], tuple[T, float]], host: bool = False) -> T:
+    def loop(
+        self, name: str, model: T, iterations: int, update: Callable[[T, int], tuple[T, float]], host: bool = False
+    ) -> T:
         checkpoint = make_dataclass("Checkpoint", [("done", int), ("model", type(model))])
         path, done = self.scratch / f"{hashlib.sha1(name.encode()).hexdigest()}.npz", 0
         if path.exists():

@@ -50,7 +50,9 @@ class Output:
         if self.is_partial():
             return []
         known = self.record().get("files", {})
-        present = (name for name in {*known, *products} if (self.home / name).is_file() and (self.home / name).stat().st_size)
+        present = (
+            name for name in {*known, *products} if (self.home / name).is_file() and (self.home / name).stat().st_size
+        )
         return sorted(name for name in present if fingerprint.content(self.home / name) != known.get(name))
 
     def is_whole(self) -> bool:
@@ -73,7 +75,11 @@ class Output:
         staged = {str(file.relative_to(self.staging)): file for file in self.staging.rglob("*") if file.is_file()}
         files = {name: fingerprint.content(file) for name, file in staged.items()}
         old = self.record().get("files", {})
-        displaced = [name for name in files if name not in old and (self.home / name).is_file() and (self.home / name).stat().st_size]
+        displaced = [
+            name
+            for name in files
+            if name not in old and (self.home / name).is_file() and (self.home / name).stat().st_size
+        ]
         for name in displaced:
             set_aside(self.home, name)
         write_text(self.record_path, json.dumps({"publishing": True, "files": old | files}))

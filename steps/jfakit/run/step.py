@@ -33,7 +33,9 @@ def positive(text: str) -> int:
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--config", type=Path, action="append", default=[], metavar="FILE", help="TOML; later files win")
+    parser.add_argument(
+        "--config", type=Path, action="append", default=[], metavar="FILE", help="TOML; later files win"
+    )
     parser.add_argument("--set", action="append", default=[], metavar="TABLE.NAME=VALUE", help="change one setting")
 
 
@@ -42,7 +44,11 @@ class Step:
     that the result depends on."""
 
     def __init__(
-        self, about: str | None, makes: Sequence[str] = (), uses: Sequence[str] | Callable[[Settings], Sequence[str]] = (), gpu: bool = False
+        self,
+        about: str | None,
+        makes: Sequence[str] = (),
+        uses: Sequence[str] | Callable[[Settings], Sequence[str]] = (),
+        gpu: bool = False,
     ) -> None:
         self.makes, self.uses = tuple(makes), uses
         self.inputs: dict[str, bool] = {}
@@ -51,10 +57,17 @@ class Step:
         add_config_options(self.parser)
         self.option("--system", "apply the config's [system.NAME]", default="", metavar="NAME")
         self.option("--stream", "apply the config's [stream.NAME]", default="", metavar="NAME")
-        self.option("--nj", "parallel jobs (default: all cores)", type=positive, default=os.environ.get("JFAKIT_NJ") or available_cores())
+        self.option(
+            "--nj",
+            "parallel jobs (default: all cores)",
+            type=positive,
+            default=os.environ.get("JFAKIT_NJ") or available_cores(),
+        )
         self.option("--force", "run even if OUT is current", action="store_true")
         if gpu:
-            self.option("--device", "where to compute", choices=("cpu", "cuda"), default=os.environ.get("JFAKIT_DEVICE", "cpu"))
+            self.option(
+                "--device", "where to compute", choices=("cpu", "cuda"), default=os.environ.get("JFAKIT_DEVICE", "cpu")
+            )
 
     def option(self, name: str, about: str, **details: Any) -> None:
         self.parser.add_argument(name, help=about, **details)
@@ -106,7 +119,9 @@ class _Run:
 
     def _absent_inputs(self) -> list[Path]:
         def absent(path: Path) -> bool:
-            unmade = (path / ".stage" / "lock").exists() and all(entry.name in (".stage", "log") for entry in path.iterdir())
+            unmade = (path / ".stage" / "lock").exists() and all(
+                entry.name in (".stage", "log") for entry in path.iterdir()
+            )
             return not path.exists() or unmade or Output.at(path).is_partial()
 
         return [path for path, _ in self.inputs if absent(path)]
@@ -121,17 +136,23 @@ class _Run:
         elif not self._absent_inputs():
             inputs = self._describe()
             if "absent" not in inputs.values() and (changes := self._changes(inputs)):
-                raise InputError(f"{self.args.out} is out of date: {some(changes, 2)} changed. Run with --stage {self.stage}.")
+                raise InputError(
+                    f"{self.args.out} is out of date: {some(changes, 2)} changed. Run with --stage {self.stage}."
+                )
 
     def _refuse_bad_paths(self) -> None:
         if absent := self._absent_inputs():
             stages = Path(os.environ["JFAKIT_UNMADE"]).read_bytes().split() if self.stage else []
             mend = f"Stage {int(stages[0])} has not finished: run with --stage {int(stages[0])}" if stages else ""
-            raise InputError(f"{absent[0]} is missing or unfinished. {mend or 'Check the path, or run the step that makes it'}.")
+            raise InputError(
+                f"{absent[0]} is missing or unfinished. {mend or 'Check the path, or run the step that makes it'}."
+            )
         if any(path == self.args.out for path, _ in self.inputs):
             raise InputError(f"{self.args.out} is both an input and OUT. Choose another OUT.")
         if self.args.out.exists() and self.args.out.is_dir() != bool(self.step.makes):
-            raise InputError(f"OUT must be a {'directory' if self.step.makes else 'file'}, and {self.args.out} is not one.")
+            raise InputError(
+                f"OUT must be a {'directory' if self.step.makes else 'file'}, and {self.args.out} is not one."
+            )
 
     def start(self, work: Callable[[Job], None]) -> None:
         if self.mode == "check":

@@ -13,7 +13,9 @@ MAX_LOG_RATIO = math.log(1e6)
 def bandwidth(scores: Array) -> float:
     """Silverman's rule. Each hypothesis gets its own, since their spreads differ."""
     if len(scores) < 2 or not scores.std() > 0:
-        raise InputError(f"a score density needs at least two different scores, and has {len(set(scores))}. Add recordings.")
+        raise InputError(
+            f"a score density needs at least two different scores, and has {len(set(scores))}. Add recordings."
+        )
     return float(1.06 * scores.std(ddof=1) * len(scores) ** -0.2)
 
 

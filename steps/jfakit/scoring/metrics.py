@@ -86,12 +86,18 @@ def best_threshold(scores: Array, target: Array, year: str) -> float:
     """The threshold of least detection cost; scores at or above it are accepted."""
     tally = Tally(scores, target)
     costs = detection_cost(*error_rates(tally.counts()), year)
-    return float(np.append(tally.edges, np.nextafter(scores.max(), np.inf))[np.append(costs[1:-1:2], costs[-1]).argmin()])
+    return float(
+        np.append(tally.edges, np.nextafter(scores.max(), np.inf))[np.append(costs[1:-1:2], costs[-1]).argmin()]
+    )
 
 
 def summarise(scores: Array, target: Array) -> dict[str, float]:
     hull = pooled_violators(Tally(scores, target).counts())
-    result = {"eer": equal_error_rate(hull), "cllr": cross_entropy(scores, target), "cllr_min": best_cross_entropy(hull)}
+    result = {
+        "eer": equal_error_rate(hull),
+        "cllr": cross_entropy(scores, target),
+        "cllr_min": best_cross_entropy(hull),
+    }
     result |= {f"min_dcf_{year}": float(detection_cost(*error_rates(hull), year).min()) for year in COSTS}
     for year in COSTS:
         result[f"act_dcf_{year}"] = float(detection_cost(*rates_at(scores, target, bayes_threshold(year)), year))

@@ -1,6 +1,6 @@
 """A system with its front end and cohort: all that is needed to score audio that is in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -48,8 +48,26 @@ class Scorer:
     speaker: Array | None = None
     norm: Norm = field(default_factory=lambda: Norm("none"))
 
+    def _with_cohort(self, change: Callable[[Array], Array]) -> "Scorer":
+        models, tests = (
+            tuple({name: change(array) for name, array in block.items()} for block in blocks)
+            for blocks in (self.cohort_models, self.cohort_tests)
+        )
+        return replace(self, cohort_models=models, cohort_tests=tests)
+
+    def compact(self) -> "Scorer":
+        """For storage. Half precision is enough for supervectors: its rounding averages out over their dimensions."""
+        scorer = self if self.norm.method == "zt" else replace(self, among=None)
+        return scorer._with_cohort(
+            lambda array: array.astype("float16") if array.shape[-1] > 2000 and array.ndim == 2 else array
+        )
+
+    def ready(self) -> "Scorer":
+        self.system.warm_up(map)
+        return self._with_cohort(lambda array: array.astype("float32") if array.dtype == "float16" else array)
+
     def score(self, known: Analysed, sizes: Sequence[int], questioned: Analysed) -> Array:
-        """Normalised scores (models, tests). The system must be warmed up."""
+        """Normalised scores (models, tests). Call `ready` first."""
         models, tests = self.system.enroll(known, sizes), self.system.prepare(questioned)
         scores = self.system.score(models, tests).astype(float)
         if self.norm.method == "none":

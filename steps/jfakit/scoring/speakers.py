@@ -9,6 +9,7 @@ from jfakit.backend import Array
 from jfakit.scoring import metrics
 
 MAX_BOOTSTRAP_TRIALS = 2_000_000
+FIGURES = ("eer", "cllr", "cllr_min", "misleading_different", "misleading_same")
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,13 @@ class TrialSpeakers:
 
     @classmethod
     def link(
-        cls, model_names: Sequence[str], test_names: Sequence[str], model: Array, test: Array, target: Array, scores: Array
+        cls,
+        model_names: Sequence[str],
+        test_names: Sequence[str],
+        model: Array,
+        test: Array,
+        target: Array,
+        scores: Array,
     ) -> "TrialSpeakers":
         """Two sides are one person if they have the same name or a target trial joins them.
 
@@ -27,7 +34,9 @@ class TrialSpeakers:
         from scipy.sparse import coo_array, csgraph
 
         number = {name: i for i, name in enumerate(dict.fromkeys([*model_names, *test_names]))}
-        model, test = (np.array([number[n] for n in names], np.int32)[i] for names, i in ((model_names, model), (test_names, test)))
+        model, test = (
+            np.array([number[n] for n in names], np.int32)[i] for names, i in ((model_names, model), (test_names, test))
+        )
         links = coo_array((np.ones(target.sum()), (model[target], test[target])), shape=(len(number),) * 2)
         count, person = csgraph.connected_components(links, directed=False)
         model, test = person[model], person[test]
@@ -54,20 +63,22 @@ class TrialSpeakers:
                 yield weights
 
 
-def intervals(scores: Array, target: Array, speakers: TrialSpeakers, draws: int) -> dict[str, float]:
-    """95% bootstrap intervals of EER, Cllr and Cllr_min; none if the speakers are too few or the trials too many."""
+def intervals(
+    scores: Array, target: Array, speakers: TrialSpeakers, draws: int, names: Sequence[str] = FIGURES[:3]
+) -> dict[str, float]:
+    """95% bootstrap intervals of the first few FIGURES; none if the speakers are too few or the trials too many."""
     if len(scores) > MAX_BOOTSTRAP_TRIALS or len(np.unique(speakers.model[target])) < 3:
         return {}
     tally, loss = metrics.Tally(scores, target), metrics.losses(scores, target)
-    by_class = np.stack([loss * ~target, loss * target])
+    by_class = np.stack([loss * ~target, loss * target, (scores > 0) & ~target, (scores < 0) & target])
     samples = []
     for weights in speakers.resampled(target, draws):
         hull = metrics.pooled_violators(tally.counts(weights))
-        cllr = (by_class @ weights / hull.sum(axis=0)).mean()
-        samples.append((metrics.equal_error_rate(hull), cllr, metrics.best_cross_entropy(hull)))
+        losses, misleading = (by_class @ weights).reshape(2, 2) / hull.sum(axis=0)
+        samples.append((metrics.equal_error_rate(hull), losses.mean(), metrics.best_cross_entropy(hull), *misleading))
     limits = np.percentile(samples, [2.5, 97.5], axis=0).T if samples else []
     return {
         f"{name}_{end}": float(value)
-        for name, pair in zip(("eer", "cllr", "cllr_min"), limits, strict=False)
+        for name, pair in zip(names, limits, strict=False)
         for end, value in zip(("low", "high"), pair, strict=True)
     }

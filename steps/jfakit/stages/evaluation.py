@@ -69,7 +69,9 @@ class Evaluation:
     groups: dict[str, Array] = field(default_factory=dict)  # trial indices by condition
 
     @classmethod
-    def read(cls, job: Job, trials: Path, scores: Path, enroll: Path | None, test: Path | None, conditions: Path | None) -> "Evaluation":
+    def read(
+        cls, job: Job, trials: Path, scores: Path, enroll: Path | None, test: Path | None, conditions: Path | None
+    ) -> "Evaluation":
         kept, unscored = scored_trials(job, trials, scores)
         kept.labels()
         models, tests = (DataDir.read(path) if path else None for path in (enroll, test))

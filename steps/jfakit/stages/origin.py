@@ -42,11 +42,15 @@ def check_origin(model: Origin, model_path: Path, data: Origin, data_path: Path)
     for name, step in (("ubm", "compute_stats.py"), ("extractor", "extract_vectors.py")):
         ours, theirs = getattr(model, name), getattr(data, name)
         if ours and theirs and store.digest(ours) != store.digest(theirs):
-            raise InputError(f"{model_path} and {data_path} come from different {name}s. Run {step} again with the model's.")
+            raise InputError(
+                f"{model_path} and {data_path} come from different {name}s. Run {step} again with the model's."
+            )
 
 
 def read_factor_system(path: Path) -> tuple[Origin, Map]:
     model = read_model(path)
     if not isinstance(model.system, Map):
-        raise InputError(f"{path} holds no LFA or JFA model. Pass the output of steps/train_lfa.py or steps/train_jfa.py.")
+        raise InputError(
+            f"{path} holds no LFA or JFA model. Pass the output of steps/train_lfa.py or steps/train_jfa.py."
+        )
     return model.origin, model.system

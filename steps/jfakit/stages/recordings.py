@@ -38,13 +38,17 @@ class ShardWriter(ExitStack):
         self.tables[f"{name}.scp"][utterance] = self.archives[name].add(utterance, array)
 
 
-def _run_shard(work: Callable[[Any, ShardWriter], None], folder: Path, home: Path, shard: tuple[int, Any]) -> dict[str, Table]:
+def _run_shard(
+    work: Callable[[Any, ShardWriter], None], folder: Path, home: Path, shard: tuple[int, Any]
+) -> dict[str, Table]:
     with ShardWriter(folder, home, shard[0]) as writer:
         work(shard[1], writer)
     return dict(writer.tables)
 
 
-def write_shards(job: Job, work: Callable[[Any, ShardWriter], None], shards: Sequence[Any], label: str) -> dict[str, Table]:
+def write_shards(
+    job: Job, work: Callable[[Any, ShardWriter], None], shards: Sequence[Any], label: str
+) -> dict[str, Table]:
     """Run `work` on each shard, and merge the tables that it wrote."""
     if len(shards) < job.executor.jobs:
         job.say(f"using {len(shards)} of {job.executor.jobs} jobs: there is no more work to share out")
@@ -62,7 +66,11 @@ def shard_spans(count: int, largest: int = 64, smallest: int = 1) -> list[slice]
 
 
 def _on_audio(
-    work: Callable[[str, Audio, int, ShardWriter], None], rate: int, skip_damaged: bool, shard: list[Spans], writer: ShardWriter
+    work: Callable[[str, Audio, int, ShardWriter], None],
+    rate: int,
+    skip_damaged: bool,
+    shard: list[Spans],
+    writer: ShardWriter,
 ) -> None:
     for utterances in shard:
         audio = None
@@ -72,13 +80,17 @@ def _on_audio(
                 work(utterance, audio.cut(span.start, span.end), span.channel, writer)
             except InputError as error:
                 message = f"{span.where} ({span.source}): {error}"
-                if not isinstance(error, UnusableAudioError) or (isinstance(error, DamagedAudioError) and not skip_damaged):
+                if not isinstance(error, UnusableAudioError) or (
+                    isinstance(error, DamagedAudioError) and not skip_damaged
+                ):
                     hint = " Use reco2channel, or the setting data.channel." if "none was chosen" in message else ""
                     raise InputError(message + hint) from error
                 writer.tables["skipped"][utterance] = message
 
 
-def map_audio(job: Job, data: DataDir, work: Callable[[str, Audio, int, ShardWriter], None], rate: int, label: str) -> dict[str, Table]:
+def map_audio(
+    job: Job, data: DataDir, work: Callable[[str, Audio, int, ShardWriter], None], rate: int, label: str
+) -> dict[str, Table]:
     """`work` gets an utterance's id, its audio at `rate` and its channel. Each file is decoded once."""
     data.need("wav.scp", "List each recording's audio file there.")
     for problem in missing_files(data.subset(data.utterances, ["wav.scp"])):

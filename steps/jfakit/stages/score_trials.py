@@ -42,11 +42,15 @@ def _system(job: Job, model: Trained, path: Path, expected: str) -> System:
         system = Map.from_ubm(model.origin.ubm, job.settings.lfa.relevance)
     if system is None or (expected and not isinstance(system, System.concrete_type(expected))):
         held = f"a system of kind {system.kind()}" if system else "an i-vector extractor"
-        raise InputError(f"{path} holds {held}, which this step does not score. Check the arguments, or see steps/score_system.py.")
+        raise InputError(
+            f"{path} holds {held}, which this step does not score. Check the arguments, or see steps/score_system.py."
+        )
     if isinstance(system, Map) and getattr(job.args, "session", None):
         condition = TrainingData.read(job, [job.args.session], "first.scp")
         check_origin(model.origin, path, condition.origin, job.args.session)
-        system = replace(system, session=place(condition_session(job.place(system.model), condition.corpus().batches), "cpu"))
+        system = replace(
+            system, session=place(condition_session(job.place(system.model), condition.corpus().batches), "cpu")
+        )
     return system.configured(job.settings.scoring)
 
 
@@ -68,7 +72,9 @@ def _score(job: Job, expected: str) -> None:
 
     tiles = Tiles(job, system)
     members = [enroll.members(name) for name in trials.models]
-    models = tiles.side("models", Stored.of(enroll, [u for group in members for u in group], job.device), list(map(len, members)))
+    models = tiles.side(
+        "models", Stored.of(enroll, [u for group in members for u in group], job.device), list(map(len, members))
+    )
     tests = tiles.side("tests", Stored.of(test, trials.tests, job.device))
     write_scores(job.out / "scores", trials, tiles.pairs(models, tests, trials.model, trials.test))
     job.log(f"scored {len(trials)} trials of {models.count} models and {tests.count} tests")
@@ -80,14 +86,19 @@ def _score(job: Job, expected: str) -> None:
         recordings, sizes = impostors.by_speaker(job.settings.norm.cohort)
         if len(sizes) < 3:
             raise InputError(f"{args.cohort} has {len(sizes)} speakers, and a cohort needs at least 3. Add speakers.")
-        as_models, as_tests = tiles.side("cohort models", recordings, [1] * len(recordings)), tiles.side("cohort tests", recordings)
+        as_models, as_tests = (
+            tiles.side("cohort models", recordings, [1] * len(recordings)),
+            tiles.side("cohort tests", recordings),
+        )
         speaker = np.arange(len(sizes)).repeat(sizes)
         among = tiles.all_pairs(as_models, as_tests)
         cohort = CohortScores(tiles.all_pairs(models, as_tests), tiles.all_pairs(as_models, tests).T, among, speaker)
         store.save(job.out / "cohort.npz", NamedCohortScores(tuple(trials.models), tuple(trials.tests), cohort))
         if args.save_scorer:
             blocks = (tuple(map(side.load, range(len(side.blocks)))) for side in (as_models, as_tests))
-            scorer = replace(scorer, cohort_models=next(blocks), cohort_tests=next(blocks), among=among, speaker=speaker)
+            scorer = replace(
+                scorer, cohort_models=next(blocks), cohort_tests=next(blocks), among=among, speaker=speaker
+            )
     if args.save_scorer:
         store.save(job.out / "scorer.npz", scorer)
 

@@ -14,6 +14,7 @@ from jfakit.stats import Stats
 
 MADE_BY = {"feats.scp": "make_feats.py", "second.scp": "compute_stats.py with stats.second_order = true"}
 MADE_BY |= {"zeroth.scp": "compute_stats.py", "first.scp": "compute_stats.py", "vectors.scp": "extract_vectors.py"}
+MADE_BY |= {"quality.scp": "measure_quality.py"}
 
 
 def require(data: DataDir, table: str) -> None:
@@ -41,7 +42,9 @@ class Stored:
             raise InputError(f"{row['utt']} has no {table}. Run steps/{MADE_BY[table]} first.")
         array = read_entry(row[table])
         if not np.isfinite(array).all():
-            raise InputError(f"{row[table]}: {row['utt']} has values that are not finite. Make it again, or leave it out.")
+            raise InputError(
+                f"{row[table]}: {row['utt']} has values that are not finite. Make it again, or leave it out."
+            )
         return array
 
     def stack(self, table: str) -> Array:
@@ -62,7 +65,9 @@ class Stored:
         frames = self._read(row, "feats.scp")
         speech = self._read(row, "vad.scp").ravel() > 0.5 if "vad.scp" in row else np.ones(len(frames), bool)
         if frames.ndim != 2 or len(speech) != len(frames):
-            raise InputError(f"{row['feats.scp']}: {row['utt']} needs a matrix with one row per value in vad.scp. Make both again.")
+            raise InputError(
+                f"{row['feats.scp']}: {row['utt']} needs a matrix with one row per value in vad.scp. Make both again."
+            )
         if not speech.any():
             raise InputError(f"{row['feats.scp']}: {row['utt']} has no speech frames. Leave it out.")
         return frames, speech

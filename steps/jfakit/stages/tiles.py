@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from jfakit.backend import Array, place, spans
-from jfakit.stages.stored import Stored
 from jfakit.run.job import Job
+from jfakit.stages.stored import Stored
 from jfakit.system import Block, System
 
 
@@ -81,7 +81,9 @@ class Tiles:
         tile = model // models.size * len(tests.blocks) + test // tests.size
         order = np.argsort(tile, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(tile[order])) + 1)
-        tiles = [(*divmod(int(tile[g[0]]), len(tests.blocks)), model[g] % models.size, test[g] % tests.size) for g in groups]
+        tiles = [
+            (*divmod(int(tile[g[0]]), len(tests.blocks)), model[g] % models.size, test[g] % tests.size) for g in groups
+        ]
         scores = np.empty(len(model))
         task = partial(_score_tile, self.system, self.job.device, models, tests)
         for group, part in zip(groups, self.job.executor.map(task, tiles, "scores"), strict=True):

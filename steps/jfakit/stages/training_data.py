@@ -64,7 +64,9 @@ class TrainingData:
                 part = name if len(folders) > 1 else data["utt2cond"].get(row["utt"], name)
                 rows.append(row | {"speaker": data["utt2spk"][row["utt"]], "part": part})
         if table == "first.scp" and not origin.ubm:
-            raise InputError(f"{folders[0]} does not say which UBM made it (origin.npz). Make it with steps/compute_stats.py.")
+            raise InputError(
+                f"{folders[0]} does not say which UBM made it (origin.npz). Make it with steps/compute_stats.py."
+            )
         return cls(job, origin, rows)
 
     def _speakers(self, by_content: bool = False) -> list[list[Row]]:
@@ -115,7 +117,9 @@ class TrainingData:
         speakers = self._speakers(by_content=True)
         count = max(round(share * len(speakers)), 2)
         if len(speakers) < count + 2:
-            raise InputError(f"{len(speakers)} speakers are too few to train on two separate sets. Choose another jfa.diagonal.")
+            raise InputError(
+                f"{len(speakers)} speakers are too few to train on two separate sets. Choose another jfa.diagonal."
+            )
         order = np.random.default_rng(self.job.settings.seed).permutation(len(speakers))
         first, second = ([row for i in half for row in speakers[i]] for half in (order[count:], order[:count]))
         return replace(self, rows=first), replace(self, rows=second)
@@ -124,7 +128,9 @@ class TrainingData:
         names = sorted({row["part"] for row in self.rows})
         if len(names) < 2:
             raise InputError("lfa.combine needs several data sets. Pass several directories, or one with a utt2cond.")
-        return {name: replace(self, rows=[row for row in self.rows if row["part"] == name], weights=None) for name in names}
+        return {
+            name: replace(self, rows=[row for row in self.rows if row["part"] == name], weights=None) for name in names
+        }
 
     def weighted(self, weights: dict[str, float]) -> Self:
         sizes = {name: len(part.rows) for name, part in self.parts().items()}

@@ -42,6 +42,10 @@ class Map(System):
     def configured(self, scoring: Scoring) -> Self:
         return replace(self, scoring=scoring)
 
+    @property
+    def scores_frames(self) -> bool:
+        return self.scoring.method == "frames"
+
     def warm_up(self, mapper: Mapper) -> None:
         self.inference = Inference(self.model, mapper)
         self.world = self.model.world(self.ubm)
@@ -117,5 +121,7 @@ class Map(System):
         elif len(self.model.channels):  # 3.5.1: the session that the test has if it is this model's speaker
             counts, channels = tests["counts"][test, None], self.inference.channels
             residual = Stats(counts.repeat(len(offsets), axis=0), tests["first"][test, None]).minus(offsets)
-            offsets = offsets + channels.precision(counts).solve(residual.first @ channels.loadings.T) @ channels.loadings
+            offsets = (
+                offsets + channels.precision(counts).solve(residual.first @ channels.loadings.T) @ channels.loadings
+            )
         return model_table(offsets, self.ubm.size)

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# The main job on synthetic voices: no download and no set-up. It ends with a worked case.
+source "$(dirname "$0")/utils/recipe.sh"
+start_verification "$@"
+corpus=$data/corpus
+
+if stage 0 "synthesise voices"; then
+  run local/synthesise.py "$corpus"
+fi
+source "$recipe/steps/verification_stages.sh"
+
+if stage 12 "a worked case"; then
+  run local/worked_case.py "$exp/model.npz" "$recipe/conf/case.toml" "$corpus/case" "$exp/case"
+fi
+show_results
+cat "$exp/case/summary.txt"

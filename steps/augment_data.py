@@ -1,0 +1,84 @@
+#!/usr/bin/env python3
+"""Writes degraded copies of training speech: other speeds, synthetic rooms, noise, handsets and codecs.
+
+A speed other than 1 makes a new speaker. OUT holds only the copies; train on it together with the original.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from jfakit.audio.augment import augmented
+from jfakit.audio.channels import write_audio
+from jfakit.audio.read import read_scp_entry
+from jfakit.backend import Array
+from jfakit.errors import InputError, UnusableAudioError
+from jfakit.files.datadir import AudioSpan, DataDir
+from jfakit.files.validation import read_checked
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+from jfakit.settings import Settings
+from jfakit.stages.recordings import ShardWriter, shard_spans, write_shards
+
+Speaker = tuple[str, str, list[AudioSpan]]  # name, sex, recordings
+
+
+def recordings_to_copy(spans: list[AudioSpan], rate: int, count: int) -> list[tuple[int, Array]]:
+    """Up to `count` recordings, each with a seed. Both come from the content, so ids and gain change nothing."""
+    chosen: list[tuple[int, Array]] = []
+    source, audio = None, None
+    for span in sorted(spans, key=lambda span: span.source):
+        try:
+            if audio is None or span.source != source:
+                audio, source = read_scp_entry(span.source, rate), span.source
+            samples = audio.cut(span.start, span.end).channel(span.channel)
+        except UnusableAudioError:  # make_feats.py lists these
+            continue
+        except InputError as error:
+            raise InputError(f"{span.where} ({span.source}): {error}") from error
+        if len(samples) > rate // 2 and np.ptp(samples) > 0:
+            loudest = int(np.square(samples[: len(samples) // 80 * 80]).reshape(-1, 80).sum(axis=1).argmax())
+            seed = int(
+                np.random.default_rng([len(samples), loudest, int(20 * np.ptp(samples) / samples.std())]).integers(
+                    2**62
+                )
+            )
+            chosen = sorted([*chosen, (seed, samples.copy())], key=lambda pair: pair[0])[:count]
+    return chosen
+
+
+def write_copies(settings: Settings, speakers: list[Speaker], writer: ShardWriter) -> None:
+    augment, rate = settings.augment, settings.features.sample_rate or 16000
+    for speaker, sex, spans in speakers:
+        recordings = recordings_to_copy(spans, rate, augment.max_copies)
+        for speed in augment.speeds if recordings else ():
+            name = speaker if speed == 1 else f"sp{speed:g}-{speaker}"
+            for copy in range(max(len(recordings), min(augment.min_copies, augment.max_copies))):
+                seed, samples = recordings[copy % len(recordings)]
+                rng = np.random.default_rng([settings.seed, seed, copy, round(1000 * speed)])
+                file = f"wav/{writer.number}/{len(writer.tables['utt2spk'])}.wav"  # an id is not a safe file name
+                write_audio(writer.folder / file, augmented(samples, rate, speed, augment, rng), rate)
+                utterance = f"{name}-copy{copy:03d}"
+                writer.tables["wav.scp"][utterance], writer.tables["utt2spk"][utterance] = str(writer.home / file), name
+            if sex:
+                writer.tables["spk2gender"][name] = sex
+
+
+def augment_data(job: Job) -> None:
+    data = read_checked(job.args.data)
+    data.need("wav.scp", "Augmentation needs audio: choose systems that do without it, such as lfa.")
+    speakers = [
+        (speaker, data.sex(utterances[0]), [data.audio(u, job.settings.data.channel) for u in utterances])
+        for speaker, utterances in data.speakers.items()
+    ]
+    shards = [speakers[part] for part in shard_spans(len(speakers), 8)]
+    tables = write_shards(job, partial(write_copies, job.settings), shards, "augmentation")
+    if not tables.get("utt2spk"):
+        raise InputError(f"{data.path} has no usable audio to copy. steps/make_feats.py says why.")
+    DataDir(tables).write(job.out)
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["wav.scp"], ["augment", "data", "features.sample_rate", "seed"])
+    step.input("data", "data directory with wav.scp")
+    step.main(augment_data)

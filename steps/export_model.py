@@ -1,0 +1,88 @@
+#!/usr/bin/env python3
+"""Packs a recipe's systems, their calibration and its validation into one portable file for casework."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.casework.engine import Engine, fit_measures
+from jfakit.casework.model import Model, Population, calibrate, speaker_marks
+from jfakit.config import Config
+from jfakit.errors import InputError
+from jfakit.features import quality
+from jfakit.files import store
+from jfakit.files.datadir import DataDir
+from jfakit.files.text import read_text
+from jfakit.files.validation import read_checked
+from jfakit.gmm.mixture import Gmm
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+from jfakit.scoring.scorer import Scorer
+from jfakit.scoring.side import find_conditions
+from jfakit.stages.evaluation import describe
+from jfakit.stages.fusing import USES, Scored, add_fusion_inputs, qualities_of
+from jfakit.stages.stored import Stored
+
+FIT_RECORDINGS = 300  # of each side
+
+
+def fits(ubm: Gmm, data: DataDir, names: list[str]) -> Array:
+    recordings = Stored.of(data, [utterance for name in names for utterance in data.members(name)])
+    order = np.argsort(recordings.content_keys())[:: len(recordings) // FIT_RECORDINGS + 1]
+    return np.stack([fit_measures(ubm, recordings[index : index + 1].frames()[0]) for index in order])
+
+
+def export(job: Job) -> None:
+    args = job.args
+    if len(args.scorer) != len(args.scores):
+        raise InputError("give one --scorer for each score file, in the same order.")
+    config, scorers = Config(args.config, args.set), {}
+    for path, folder in zip(args.scores, args.scorer, strict=True):
+        scorers[path.stem] = replace(
+            store.load(folder / "scorer.npz", Scorer), norm=config.settings(path.stem).norm
+        ).compact()
+    engine, scored, train = (
+        Engine(scorers),
+        Scored.labelled(job, args.trials, args.scores),
+        read_checked(args.background),
+    )
+    background = qualities_of(train, train.utterances)
+    if background is None or not (scored.sides and scored.sides.measured):
+        raise InputError(
+            "--enroll, --test and --background must be output of steps/measure_quality.py, made from audio."
+        )
+    sides = [
+        (read_checked(args.stats / name), list(ids))
+        for name, ids in (("enroll", scored.trials.models), ("test", scored.trials.tests))
+    ]
+    population = Population(
+        read_text(args.about).strip() if args.about else "The speakers of the corpus that the recipe calibrated on.",
+        scored.scores,
+        scored.trials.labels(),
+        scored.sides,
+        scored.speakers(),
+        describe(scored.enroll, scored.trials.models, DataDir.sex),
+        np.concatenate(list(job.map(lambda side: fits(engine.streams[0][0][1], *side), sides))),
+    )
+    clusters, settings = find_conditions(background), job.settings.calibration
+    calibrated = calibrate(population, clusters, settings, job.map)
+    marks = tuple(sorted(speaker_marks(train.speakers)))
+    Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated).save(job.out)
+    figures = calibrated.validation.figures
+    job.say(
+        f"without utt2cond, cross-validated: EER {figures['eer']:.1%}, Cllr {figures['cllr']:.3f}, Cllr_min {figures['cllr_min']:.3f}"
+    )
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, uses=USES)
+    add_fusion_inputs(step)
+    step.input("--about", "text file that describes the calibration speakers")
+    step.input(
+        "--scorer", "a scoring step's output, made with --save-scorer; one per system", action="append", required=True
+    )
+    step.input("--stats", "folder with the first system's statistics, enroll/ and test/", required=True)
+    step.input("trials", "labelled trials to calibrate and validate on")
+    step.input("scores", "each system's normalised scores, named for it", nargs="+")
+    step.main(export)

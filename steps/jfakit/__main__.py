@@ -1,0 +1,3 @@
+from jfakit.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""Random degradations for training. The rooms are statistical, and unrelated to those of `channels`."""
+
+import numpy as np
+
+from jfakit.audio.channels import Spectrum, at_peak, through_codec
+from jfakit.audio.read import resample
+from jfakit.backend import Array
+from jfakit.settings import Augment
+
+CODECS = ("GSM610", "GSM610", "ULAW", "IMA_ADPCM")  # all at 8 kHz
+
+
+def random_room(rate: int, rng: np.random.Generator) -> Array:
+    """A direct sound, sparse early echoes, and a noise tail in which high frequencies die first."""
+    decay_seconds = np.exp(rng.uniform(np.log(0.15), np.log(1.3)))
+    time = np.arange(int(min(decay_seconds, 1) * rate)) / rate
+    noise = rng.standard_normal(len(time))
+    low = np.convolve(noise, [0.25, 0.5, 0.25], "same")
+    tail = low * 1e-3 ** (time / decay_seconds) + (noise - low) * 1e-3 ** (time / (decay_seconds * rng.uniform(0.5, 1)))
+    tail *= rng.random(len(time)) < (time / rng.uniform(0.005, 0.04)) ** 2
+    tail *= 10 ** (-rng.uniform(-10, 8) / 20) / np.linalg.norm(tail)  # the direct-to-reverberant ratio
+    tail[0] = 1
+    return tail
+
+
+def _crop(samples: Array, length: int, rng: np.random.Generator) -> Array:
+    """The louder of two random stretches, so that a call's long pauses are seldom taken."""
+    starts = rng.integers(max(len(samples) - length, 0) + 1, size=2)
+    return max((samples[start : start + length] for start in starts), key=np.std)
+
+
+def augmented(samples: Array, rate: int, speed: float, settings: Augment, rng: np.random.Generator) -> Array:
+    """A stretch of the recording at another speed, through a random room, noise, handset and codec."""
+    spectrum = Spectrum(resample(_crop(samples, int(settings.seconds * rate * speed), rng), rate * speed, rate), rate)
+    if in_room := rng.random() < settings.room_share:
+        spectrum.convolve(random_room(rate, rng))
+    if rng.random() < settings.noise_share:
+        spectrum.add_noise(rng.uniform(8, 30), rng)
+    spectrum.colour(rng.normal(0, rng.uniform(1, 5), rng.integers(5, 16)))
+    if not in_room and rng.random() < 0.6:
+        spectrum.band_pass(rng.uniform(50, 400), rng.uniform(3200, 4000))
+    result = at_peak(spectrum.samples(), 0.9)
+    if rng.random() < settings.codec_share:
+        coded = through_codec(at_peak(resample(result, rate, 8000), 0.9), 8000, str(rng.choice(CODECS)))
+        result = at_peak(resample(coded, 8000, rate), 0.9)
+    return result

@@ -1,0 +1,67 @@
+"""The time ranges of the speaker of interest, from Audacity labels or a Praat TextGrid."""
+
+import math
+from pathlib import Path
+
+from jfakit.errors import InputError, some
+from jfakit.files.text import check_size, read_text
+
+Interval = tuple[float, float, str, str]  # start, end, label, tier
+MAX_BYTES = 2**26
+
+
+def _audacity(path: Path) -> list[Interval]:
+    intervals = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        fields = line.split(None, 2)
+        if not fields or fields[0] == "\\" or [field.lower() for field in fields[:2]] == ["start", "end"]:
+            continue  # a backslash starts a label's frequency range
+        try:
+            start, end = (float(field.replace(",", ".")) for field in fields[:2])  # some locales export decimal commas
+            if not 0 <= start <= end < math.inf:
+                raise ValueError
+        except ValueError:
+            raise InputError(
+                f"{path}:{number}: expected 'start end label' with times in seconds, found {line[:100]!r}."
+            ) from None
+        intervals.append((start, end, "".join(fields[2:]).strip(), ""))
+    return intervals
+
+
+def _textgrid(path: Path) -> list[Interval]:
+    from praatio import textgrid
+    from praatio.utilities.errors import PraatioException
+
+    try:
+        grid = textgrid.openTextgrid(str(path), False, "silence", "rename")
+    except (PraatioException, ValueError, IndexError, KeyError, TypeError) as error:
+        raise InputError(f"{path} cannot be read as a TextGrid ({error}). In Praat, use Save as text file.") from error
+    tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
+    return [(entry.start, entry.end, entry.label.strip(), tier.name) for tier in tiers for entry in tier.entries]
+
+
+def read_ranges(path: Path, label: str = "") -> list[tuple[float, float]]:
+    """Sorted, disjoint ranges in seconds. `label` is a label's text or a tier's name; it may be left out only where
+    the file marks one thing."""
+    check_size(path, MAX_BYTES)
+    intervals = [i for i in (_textgrid if path.suffix.lower() == ".textgrid" else _audacity)(path) if i[1] > i[0]]
+    names = sorted({repr(name) for interval in intervals for name in interval[2:] if name})
+    if label:
+        intervals = [
+            interval for interval in intervals if label.casefold() in (interval[2].casefold(), interval[3].casefold())
+        ]
+    elif len({(interval[2].casefold(), interval[3]) for interval in intervals}) > 1:
+        raise InputError(
+            f"{path} marks several things ({some(names, 10)}). Choose one with --known-label or --questioned-label."
+        )
+    if not intervals:
+        raise InputError(
+            f"{path} has no time range {f'named {label!r} ' * bool(label)}(it has: {some(names, 10) or 'nothing'})."
+        )
+    merged: list[tuple[float, float]] = []
+    for start, end, *_ in sorted(intervals):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged

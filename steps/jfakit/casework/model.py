@@ -1,0 +1,92 @@
+"""The portable model file, model.npz: systems, calibration, validation, and a record of the training data."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from jfakit.backend import Array, Mapper
+from jfakit.casework.engine import Engine
+from jfakit.casework.validation import Validation, misleading_rates, summary_rows
+from jfakit.files import store
+from jfakit.gmm.mixture import Gmm
+from jfakit.scoring import metrics
+from jfakit.scoring.fusion import Fusion, Learner, Weights
+from jfakit.scoring.side import TrialSides
+from jfakit.scoring.speakers import FIGURES, TrialSpeakers, intervals
+from jfakit.settings import Calibration
+
+DRAWS = 100  # bootstrap samples of the speakers
+
+
+def speaker_marks(names: Iterable[str]) -> tuple[str, ...]:
+    """Digests, so that a model can recognise its training speakers' ids without listing them."""
+    return tuple(hashlib.sha256(name.casefold().encode()).hexdigest()[:16] for name in names)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """What a population adds to a model."""
+
+    fusion: Fusion
+    resampled: tuple[Weights, ...]  # the fusion's weights for bootstrap samples of the speakers
+    validation: Validation
+
+
+@dataclass(frozen=True)
+class Model:
+    engine: Engine
+    clusters: Gmm  # recording conditions, in the space of the quality measures
+    settings: Calibration
+    training_speakers: tuple[str, ...]  # speaker_marks
+    training_recordings: Array  # (n, len(quality.MEASURES)), enough to recognise a copy of one
+    calibrated: Calibrated
+
+    def save(self, path: str | Path) -> None:
+        store.save(Path(path), self)
+
+
+def load_model(path: str | Path) -> Model:
+    return store.load(Path(path), Model)
+
+
+@dataclass(frozen=True)
+class Population:
+    """Scored, labelled trials of people who were not in the training data."""
+
+    description: str
+    scores: Array  # (N, systems)
+    target: Array
+    sides: TrialSides
+    speakers: TrialSpeakers
+    sexes: Sequence[str]  # per model
+    fits: Array
+
+
+def calibrate(population: Population, clusters: Gmm, settings: Calibration, mapper: Mapper = map) -> Calibrated:
+    """A case has no utt2cond, so conditions always come from the samples."""
+    target, sides, speakers = population.target, population.sides, population.speakers
+    learner = Learner(population.scores, target, sides, clusters, replace(settings, use_conditions=False))
+    llrs = learner.held_out(speakers, mapper)
+    figures = (
+        metrics.summarise(llrs, target)
+        | misleading_rates(llrs, target)
+        | intervals(llrs, target, speakers, 2 * DRAWS, FIGURES)
+    )
+    figures["cllr_cal"] = figures["cllr"] - figures["cllr_min"]
+    validation = Validation(
+        population.description,
+        speakers.count,
+        llrs.astype("float32"),
+        target,
+        sides.model.astype(np.int32),
+        sides.test.astype(np.int32),
+        summary_rows(sides.models),
+        summary_rows(sides.tests),
+        tuple(population.sexes),
+        population.fits,
+        {name: float(value) for name, value in figures.items()},
+    )
+    return Calibrated(learner.fusion, learner.resampled(speakers, DRAWS, mapper), validation)

@@ -1,0 +1,54 @@
+"""What a recording's samples say about its condition. Nothing here sees a file's format, rate or gain."""
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.errors import UnusableAudioError
+from jfakit.features.frontend import levelled
+from jfakit.features.selection import audible_frames, select_speech
+from jfakit.features.spectra import band_powers, frame_view, magnitudes
+from jfakit.settings import Vad
+
+RATE = 8000
+MEASURES = ("speech seconds", "signal-to-noise ratio", "reverberation", "level below 160 Hz", "level above 3600 Hz")
+SECONDS, SNR, CONDITION, ROOM = 0, 1, slice(1, len(MEASURES)), slice(len(MEASURES), None)  # places in a quality vector
+BANDS = [(312.5 + 375 * n, 687.5 + 375 * n) for n in range(8)] + [(30, 160), (280, 1000), (3590, 3780), (2590, 3180)]
+LONG_WINDOW, SMOOTHING, ROOM_BINS = 4096, 33, slice(150, 1750)
+DECIBELS = 10 / np.log(10)
+
+
+def band_levels(samples: Array) -> Array:
+    """(T, 12) powers: eight bands across the telephone band, then each band edge and the speech beside it."""
+    hertz = np.fft.rfftfreq(256, 1 / RATE)[:, None]
+    low, high = np.array(BANDS).T
+    frames = frame_view(samples, 256, 80)
+    powers = band_powers(
+        magnitudes(frames, np.hanning(256)), len(frames), ((low <= hertz) & (hertz < high)).astype("float32")
+    )
+    return powers + 1e-9 * powers.mean() + 1e-12
+
+
+def _room_signature(samples: Array) -> Array:
+    """The ripple of the long-term spectrum, at unit length. A room imprints it, and a voice hardly does."""
+    frames = frame_view(np.pad(samples, LONG_WINDOW // 2), LONG_WINDOW, LONG_WINDOW // 4)
+    spectrum = sum(np.log(block + 1).sum(axis=0) for _, block in magnitudes(frames, np.hanning(LONG_WINDOW)))
+    ripple = (spectrum - np.convolve(spectrum, np.full(SMOOTHING, 1 / SMOOTHING), "same"))[ROOM_BINS]
+    return ripple / (np.linalg.norm(ripple) + 1e-12)
+
+
+def measure(samples: Array) -> Array:
+    """MEASURES, then the room signature, for samples at RATE. Levels are in dB."""
+    if len(samples) < RATE // 8:
+        raise UnusableAudioError(f"it lasts only {len(samples) / RATE:.2f} s. Leave it out.")
+    samples = levelled(samples)[0]
+    powers = band_levels(samples)
+    energy = np.log(powers[:, :8].sum(axis=1))
+    audible = audible_frames(energy)
+    quiet, middle, loud = np.quantile(energy[audible], [0.05, 0.5, 0.95])
+    levels = np.log(powers[:, :8])
+    changes = (levels[3:] - levels[:-3])[(energy[:-3] >= middle) & audible[3:]]
+    decay = np.quantile(changes, 0.05) if len(changes) else 0  # reverberation limits how fast a band can fall
+    edges = np.log(powers[:, 8:].mean(axis=0))
+    seconds = select_speech(energy, Vad(), 10).sum() / 100
+    levels = DECIBELS * np.array([loud - quiet, decay, edges[0] - edges[1], edges[2] - edges[3]])
+    return np.concatenate([[seconds], levels, _room_signature(samples)]).astype("float32")

@@ -1,0 +1,30 @@
+#!/usr/bin/env python3
+"""Measures each recording's speech duration, noise, reverberation, band edges and room signature: quality.scp.
+
+A directory without audio is passed on without measures.
+"""
+
+from jfakit.audio.read import Audio
+from jfakit.features import quality
+from jfakit.files.datadir import LABEL_TABLES
+from jfakit.files.validation import read_checked
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+from jfakit.stages.recordings import ShardWriter, map_audio, write_result
+
+
+def write_quality(utterance: str, audio: Audio, channel: int, writer: ShardWriter) -> None:
+    writer.add("quality", utterance, quality.measure(audio.channel(channel)))
+
+
+def measure(job: Job) -> None:
+    data = read_checked(job.args.data)
+    write_result(
+        job, data, LABEL_TABLES, map_audio(job, data, write_quality, quality.RATE, "quality") if data["wav.scp"] else {}
+    )
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["utt2spk"], ["data"])
+    step.input("data", "data directory")
+    step.main(measure)
