@@ -71,7 +71,8 @@ def export(job: Job) -> None:
     Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated).save(job.out)
     figures = calibrated.validation.figures
     job.say(
-        f"without utt2cond, cross-validated: EER {figures['eer']:.1%}, Cllr {figures['cllr']:.3f}, Cllr_min {figures['cllr_min']:.3f}"
+        f"without utt2cond, cross-validated: EER {figures['eer']:.1%}, Cllr {figures['cllr']:.3f}, Cllr_min "
+        f"{figures['cllr_min']:.3f}"
     )
 
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Scores trials with a UBM (relevance MAP), an LFA or a JFA model.nnThe config's [scoring] chooses linear or frame-level top-N scoring, the compensation, and reverse scoring.n"""
+"""Scores trials with a UBM (relevance MAP), an LFA or a JFA model.
+
+The config's [scoring] chooses linear or frame-level top-N scoring, the compensation, and reverse scoring.
+"""
 
 from jfakit.stages.score_trials import main
 

@@ -10,7 +10,10 @@ from jfakit.run.step import Step
 
 def write(job: Job) -> None:
     trials = make_trials(
-        read_checked(job.args.enroll), read_checked(job.args.test), job.args.by_speaker, job.args.cross_sex
+        read_checked(job.args.enroll),
+        read_checked(job.args.test),
+        by_speaker=job.args.by_speaker,
+        cross_sex=job.args.cross_sex,
     )
     assert trials.target is not None
     job.say(f"{trials.target.sum()} target and {(~trials.target).sum()} non-target trials")

@@ -67,7 +67,7 @@ experiment() {
   for variant in matched mismatched adapted; do
     run steps/density_ratio.py "$1/$variant".{evidence,h0,h1,llr}.txt
   done
-  run steps/compensate_scores.py "$1"/{adapted,matched}.background.txt "$1"/{adapted,compensated}.h1.txt
+  run steps/compensate_scores.py "$1"/{mismatched,matched}.background.txt "$1"/{mismatched,compensated}.h1.txt
 }
 
 if stage 7 "likelihood ratios with the population in mismatch (3.8, 4.2)"; then
@@ -82,8 +82,8 @@ if stage 8 "likelihood ratios with the suspects' databases in mismatch too (chap
   for pair in "${pairs[@]}"; do
     dir=$exp/multi_mismatch/$pair
     experiment "$dir" --suspects-mismatched
-    run steps/compensate_scores.py "$dir"/{adapted,matched}.background.txt "$dir"/{adapted,compensated}.evidence.txt
-    run steps/compensate_scores.py --pooled "$dir"/{adapted,matched}.background_h0.txt "$dir"/{adapted,compensated}.h0.txt
+    run steps/compensate_scores.py "$dir"/{mismatched,matched}.background.txt "$dir"/{mismatched,compensated}.evidence.txt
+    run steps/compensate_scores.py --pooled "$dir"/{mismatched,matched}.background_h0.txt "$dir"/{mismatched,compensated}.h0.txt
     run steps/density_ratio.py "$dir"/compensated.{evidence,h0,h1,llr}.txt
   done
 fi

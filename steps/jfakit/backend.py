@@ -50,15 +50,16 @@ def spans(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
-def accumulate(total: T | None, part: T) -> T:
-    """Add a dataclass of sums to a running total, which is kept in float64 and changed in place."""
-    fields = vars(part)
-    if total is None:
-        return type(part)(**{k: v.astype("float64") if hasattr(v, "astype") else v for k, v in fields.items()})
-    sums = vars(total)
-    for name, value in fields.items():
-        if value is not None:
-            sums[name] += value
+def summed(parts: Iterable[T]) -> T:
+    """The total of dataclasses of sums, kept in float64. Each part is released before the next is asked for."""
+    total: Any = None
+    for part in parts:
+        if total is None:
+            total = type(part)(**{k: v.astype("float64") if hasattr(v, "astype") else v for k, v in vars(part).items()})
+        else:
+            for name in [name for name, value in vars(part).items() if value is not None]:
+                vars(total)[name] += vars(part)[name]
+        del part
     return total
 
 

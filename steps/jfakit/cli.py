@@ -32,7 +32,8 @@ def _recordings(args: argparse.Namespace, side: str) -> list[Any]:
         values = getattr(args, f"{side}_{option}") or ["-"]
         if len(values) not in (1, len(files)) or (option == "labels" and len(values) < len(files) and values != ["-"]):
             raise InputError(
-                f"--{side}-{option} has {len(values)} values for {len(files)} files. Give one for each, with - for none."
+                f"--{side}-{option} has {len(values)} values for {len(files)} files. Give one for each, "
+                "with - for none."
             )
         return ["" if value == "-" else value for value in values] * (len(files) // len(values))
 

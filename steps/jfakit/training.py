@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Generic, Protocol, TypeVar
 
-from jfakit.backend import accumulate
+from jfakit.backend import summed
 
 T = TypeVar("T")
 Batch = TypeVar("Batch")
@@ -24,8 +23,7 @@ class InMemory(Generic[Batch]):
     batches: list[Batch]
 
     def total(self, function: Callable[[Batch], T]) -> T:
-        total: Any = reduce(accumulate, map(function, self.batches), None)
-        return total
+        return summed(map(function, self.batches))
 
 
 class Trainer:

@@ -88,7 +88,8 @@ def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
         groups = dict(zip(used, order, strict=False))
     if any(list(groups.values()).count(name) < 2 for name in SPLIT):
         raise InputError(
-            f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all three conditions, "
+            f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all "
+            "three conditions, "
             "and each of the three groups needs two. Check the path, and --letters."
         )
     job.say(

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Figures 4.1 to 4.16 and tables 4.1 to 4.4 of the thesis, with the compensated variant: report.html and results.csv."""
+"""Figures 4.1 to 4.16 and tables 4.1 to 4.4 of the thesis, with the compensated variant, as a report."""
 
 from functools import cached_property
 from pathlib import Path

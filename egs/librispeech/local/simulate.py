@@ -37,7 +37,8 @@ def render(writer: CorpusWriter, eval_parts: list[str], reader: Reader) -> list[
             ]
         speaker = f"{reader.number:04d}"
         rows += [
-            writer.record(speech, RATE, role, speaker, reader.sex, chapter.name, *rest) for role, speech, *rest in plan
+            writer.record(speech, RATE, role, speaker, reader.sex, chapter.name, n, condition)
+            for role, speech, n, condition in plan
         ]
     return rows
 
@@ -47,12 +48,16 @@ def simulate(job: Job) -> None:
     parts = {reader.part for reader in readers}
     if not set(eval_parts) < parts:
         raise InputError(
-            f"{job.args.librispeech} has the parts {', '.join(sorted(parts))}. --eval-parts must name some of them, and "
+            f"{job.args.librispeech} has the parts {', '.join(sorted(parts))}. --eval-parts must name some "
+            "of them, and "
             "leave at least one to train on."
         )
     writer = CorpusWriter(job.out, job.home, job.settings.seed)
     rows = job.executor.map(partial(render, writer, eval_parts), readers, "channels", processes=True)
-    about = f"{describe(job.args.librispeech)} through simulated PSTN, GSM and room channels; evaluated on {', '.join(eval_parts)}."
+    about = (
+        f"{describe(job.args.librispeech)} through simulated PSTN, GSM and room channels; evaluated on "
+        f"{', '.join(eval_parts)}."
+    )
     writer.finish((row for group in rows for row in group), about)
 
 

@@ -84,7 +84,8 @@ class Renderer:
 
     def speaker(self, shard: tuple[str, Reader, Reader]) -> list[Take]:
         group, reader, partner = shard
-        other, takes = partner.chapters[0].samples(), []
+        other = partner.chapters[0].samples()
+        takes: list[Take] = []
         styles = cycle(STYLES[group])
         for chapter in reader.chapters:
             for speech in (
@@ -131,7 +132,8 @@ def build(job: Job) -> None:
         testable = [reader for reader in long if len(reader.chapters) > 1 and reader.chapters[1].seconds >= SECONDS]
         if len(testable) < 6 or len(brief) < 2:
             raise InputError(
-                f"{job.args.librispeech} needs 6 readers of each sex with two chapters, the longer of {2 * SECONDS} s or "
+                f"{job.args.librispeech} needs 6 readers of each sex with two chapters, the longer of "
+                f"{2 * SECONDS} s or "
                 "more, and 2 further readers. Add another part."
             )
         groups = dict(zip(testable, cycle(["sre10", "sre08", "sre10", "sre08", "background"])))

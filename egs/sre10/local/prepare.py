@@ -137,7 +137,8 @@ class Writer:
         lost = [f"{model} {name_of(side)}" for model, side in task.index if model not in models or side not in tests]
         if lost and not self.job.settings.scoring.allow_missing:
             raise InputError(
-                f"{len(lost)} of {len(task.index)} {part} trials lack audio or a line in the .trn file: {some(lost, 3)}. "
+                f"{len(lost)} of {len(task.index)} {part} trials lack audio or a line in the .trn file: "
+                f"{some(lost, 3)}. "
                 "Complete the corpus or, to score the others, add --set scoring.allow_missing=true."
             )
         for sex, folder in (("m", out / "m" / part), ("f", out / "f" / part), ("", out / part)):

@@ -19,7 +19,8 @@ def submit(job: Job) -> None:
     job.say(f"accepting scores from {threshold:.3f} ({args.threshold} threshold, {args.cost} cost)")
     (trials, scores), enroll = read_scores(args.scores), DataDir.read(args.enroll)
     lines = (
-        f"{args.task} {args.task} {enroll.sex(model)} {model} {test[:-2]} {test[-1]} {'ft'[score >= threshold]} {score:.6f}\n"
+        f"{args.task} {args.task} {enroll.sex(model)} {model} {test[:-2]} {test[-1]} "
+        f"{'ft'[score >= threshold]} {score:.6f}\n"
         for (model, test), score in zip(trials.pairs(), scores.tolist(), strict=True)
     )
     write_text(job.out, lines)

@@ -88,10 +88,12 @@ def shoebox_response(
     offsets = (
         order * size[:, None] + np.where(order % 2, (size - source)[:, None], source[:, None]) - microphone[:, None]
     )
-    paths = np.sqrt(sum(np.ix_(*offsets**2))).ravel()  # type: ignore[arg-type]
-    bounces = sum(np.ix_(*[np.abs(order)] * 3)).ravel()  # type: ignore[attr-defined]
+    x, y, z = offsets.astype("float32") ** 2
+    paths = np.sqrt(x[:, None, None] + y[:, None] + z).ravel()
+    loss = (-reflection) ** np.abs(order)  # at the walls across one axis
+    gains = (loss[:, None, None] * loss[:, None] * loss).ravel()
     delays = np.round((paths - paths.min()) / SPEED_OF_SOUND * rate).astype(int)
-    return np.bincount(delays, (-reflection) ** bounces * paths.min() / paths)[:rate]
+    return np.bincount(delays, gains * paths.min() / paths)[:rate]
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,8 @@ class Exhibit:
         samples = audio.channel(recording.channel)
         if len(samples) < MIN_SPEECH_SECONDS * audio.rate:
             raise InputError(
-                f"it lasts {len(samples) / audio.rate:.1f} s, and {MIN_SPEECH_SECONDS:g} s of speech are needed. Supply more."
+                f"it lasts {len(samples) / audio.rate:.1f} s, and {MIN_SPEECH_SECONDS:g} s of speech are "
+                "needed. Supply more."
             )
         narrow = resample(samples, audio.rate, quality.RATE)
         powers = quality.band_levels(levelled(narrow)[0])[:, :8]
@@ -128,7 +129,8 @@ class Exhibit:
         self.facts |= {"net_speech_seconds": seconds, "snr_db": dynamics}
         if dynamics < MIN_DYNAMICS_DB:
             raise InputError(
-                f"its level varies by only {dynamics:.1f} dB, like a tone or steady noise and unlike speech. Check the file."
+                f"its level varies by only {dynamics:.1f} dB, like a tone or steady noise and unlike "
+                "speech. Check the file."
             )
         if seconds < MIN_SPEECH_SECONDS:
             raise InputError(f"it has {seconds:.1f} s of speech, and {MIN_SPEECH_SECONDS:g} s are needed. Supply more.")

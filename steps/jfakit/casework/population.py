@@ -32,7 +32,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, dict[str, int]
             best = max(best, (index, delimiter, places), key=lambda found: len(found[2]))
     if absent := [name for name in REQUIRED if name not in best[2]]:
         raise InputError(
-            f"{path} has no column headed {', '.join(absent)}. It needs the headings file, speaker, sex and session, so "
+            f"{path} has no column headed {', '.join(absent)}. It needs the headings file, speaker, sex and "
+            "session, so "
             "that trials pair neither the sexes nor a session with itself; condition and channel are optional."
         )
     return best

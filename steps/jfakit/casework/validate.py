@@ -87,14 +87,16 @@ def _check_speakers(model: Model, data: DataDir, trials: Trials) -> None:
         if mark in model.training_speakers
     ]:
         raise InputError(
-            f"the speakers {some(trained)} of {data.path} were in the model's training data, and would flatter it. Leave "
+            f"the speakers {some(trained)} of {data.path} were in the model's training data, and would "
+            "flatter it. Leave "
             "them out or, if they are other people with the same ids, rename them."
         )
     assert trials.target is not None
     repeated = {data["utt2spk"][trials.models[index]] for index in np.unique(trials.model[trials.target])}
     if len(repeated) < MIN_SPEAKERS:
         raise InputError(
-            f"{data.path} has {len(repeated)} speakers with usable recordings from two sessions, too few to validate on: "
+            f"{data.path} has {len(repeated)} speakers with usable recordings from two sessions, too few to "
+            "validate on: "
             f"at least {MIN_SPEAKERS} are needed, and 50 or more are better. Add speakers, or check the sessions."
         )
 
@@ -123,7 +125,8 @@ def _choose(data: DataDir, treatment: Treatment) -> list[str]:
     ]
     if not chosen:
         raise InputError(
-            f"{data.path} has no recording in the condition {treatment.condition!r}; it has: {some(set(data['utt2cond'].values()))}."
+            f"{data.path} has no recording in the condition {treatment.condition!r}; it has: "
+            f"{some(set(data['utt2cond'].values()))}."
         )
     return chosen
 
@@ -157,7 +160,8 @@ def validate(
         unusable = [result for result in results.values() if isinstance(result, str)]
         if len(unusable) > MAX_UNUSABLE * len(results):
             raise InputError(
-                f"{unusable[0]} In all, {len(unusable)} of {len(results)} recordings are unusable; up to {MAX_UNUSABLE:.0%} may be."
+                f"{unusable[0]} In all, {len(unusable)} of {len(results)} recordings are unusable; up to "
+                f"{MAX_UNUSABLE:.0%} may be."
             )
         usable = {u: result for u, result in results.items() if not isinstance(result, str)}
         _refuse_copies(model, data, {u: result[0] for u, result in usable.items()})

@@ -72,7 +72,8 @@ class Validation:
             if not known.min() - max(below * spread, least) <= value <= known.max() + max(above * spread, least):
                 raise InputError(
                     f"it is unlike the speech that the model was validated on: its {name} is {value:.2f}, against "
-                    f"{known.min():.2f} to {known.max():.2f}. Check that it is speech, and use a model that was trained "
+                    f"{known.min():.2f} to {known.max():.2f}. Check that it is speech, and use a model that "
+                    "was trained "
                     "and validated (jfakit validate) on such recordings."
                 )
 
@@ -108,7 +109,8 @@ class Validation:
             if targets < MIN_TARGETS or nontargets < MIN_NONTARGETS:
                 raise InputError(
                     f"the model's validation has too few trials with {name}: {targets} same-speaker and {nontargets} "
-                    f"different-speaker, of the {MIN_TARGETS} and {MIN_NONTARGETS} that are needed. Run jfakit validate "
+                    f"different-speaker, of the {MIN_TARGETS} and {MIN_NONTARGETS} that are needed. Run "
+                    "jfakit validate "
                     "on a population that is cut and degraded to this case."
                 )
         llrs, target = self.llrs[kept].astype(float), self.target[kept]

@@ -18,7 +18,7 @@ MAX_SOLVER_STEPS = 100
 
 @dataclass(frozen=True)
 class FactorModel:
-    """`shift` and `scale` hold m and the root of Sigma in the UBM's whitened space. V, U and D are in units of `scale`."""
+    """`shift` is m and `scale` the root of Sigma, whitened by the UBM. V, U and D are in units of `scale`."""
 
     gaussians: int
     voices: Array  # V', (Rs, CD)

@@ -79,7 +79,7 @@ class Plda:
         return xp.concatenate([projected, projected**2, xp.ones((len(projected), 1))], axis=1)
 
     def adapted(self, vectors: Array, weight: float) -> "Plda":
-        """For unlabelled vectors of another domain: move the centre, and share out the variance that the model lacks."""
+        """For another domain's unlabelled vectors: move the centre, and share out the variance that the model lacks."""
         moved = replace(self, centre=self.centre + weight * (vectors.mean(axis=0) - self.centre))
         projected, total = moved.project(vectors), np.sqrt(1 + self.between)
         values, directions = np.linalg.eigh(np.cov(projected / total, rowvar=False).reshape(len(total), -1))
@@ -104,7 +104,8 @@ def train_plda(vectors: Array, sizes: Array, settings: Settings, trainer: Traine
     means, scatter = _scatter(normalised - mean, sizes)
     if settings.lda_dim > min(len(mean), len(sizes) - 1):
         raise InputError(
-            f"the data cannot support plda.lda_dim = {settings.lda_dim}: {len(sizes)} speakers in {len(mean)} dimensions "
+            f"the data cannot support plda.lda_dim = {settings.lda_dim}: {len(sizes)} speakers in "
+            f"{len(mean)} dimensions "
             f"differ along at most {min(len(mean), len(sizes) - 1)} directions. Lower it, or set it to 0."
         )
 

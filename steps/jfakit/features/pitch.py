@@ -1,4 +1,4 @@
-"""Pitch and periodicity, from the spacing of the harmonics below 2 kHz. A channel colours those but cannot move them."""
+"""Pitch and periodicity, from the spacing of the harmonics below 2 kHz. A channel cannot move those."""
 
 from functools import lru_cache
 

@@ -31,7 +31,7 @@ def band_levels(samples: Array) -> Array:
 def _room_signature(samples: Array) -> Array:
     """The ripple of the long-term spectrum, at unit length. A room imprints it, and a voice hardly does."""
     frames = frame_view(np.pad(samples, LONG_WINDOW // 2), LONG_WINDOW, LONG_WINDOW // 4)
-    spectrum = sum(np.log(block + 1).sum(axis=0) for _, block in magnitudes(frames, np.hanning(LONG_WINDOW)))
+    spectrum: Array = sum(np.log(block + 1).sum(axis=0) for _, block in magnitudes(frames, np.hanning(LONG_WINDOW)))
     ripple = (spectrum - np.convolve(spectrum, np.full(SMOOTHING, 1 / SMOOTHING), "same"))[ROOM_BINS]
     return ripple / (np.linalg.norm(ripple) + 1e-12)
 

@@ -10,7 +10,7 @@ from jfakit.files.trials import Trials
 MAX_PAIRS = 10**9
 
 
-def make_trials(enroll: DataDir, test: DataDir, by_speaker: bool = False, cross_sex: bool = False) -> Trials:
+def make_trials(enroll: DataDir, test: DataDir, *, by_speaker: bool = False, cross_sex: bool = False) -> Trials:
     """Every model against every test of the same sex, but never an occasion or a recording with itself."""
     models, tests = list(enroll.speakers) if by_speaker else enroll.utterances, test.utterances
     if len(models) * len(tests) > MAX_PAIRS:

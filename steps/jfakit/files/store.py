@@ -43,7 +43,7 @@ def digest(value: Any) -> str:
     arrays: dict[str, Array] = {}
     checksum = hashlib.sha256(json.dumps(_describe(value, arrays), sort_keys=True).encode())
     for array in arrays.values():
-        checksum.update(np.ascontiguousarray(array))
+        checksum.update(np.ascontiguousarray(array).data)
     return checksum.hexdigest()
 
 

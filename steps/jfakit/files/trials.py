@@ -93,7 +93,7 @@ class Trials:
 
 def _compact(names: Sequence[str], index: Array) -> tuple[list[str], Array]:
     used = np.bincount(index, minlength=len(names)) > 0
-    return [names[i] for i in np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[index]
+    return [names[i] for i in np.flatnonzero(used).tolist()], (np.cumsum(used, dtype=np.int32) - 1)[index]
 
 
 def positions(names: Sequence[str], among: Sequence[str]) -> Array:

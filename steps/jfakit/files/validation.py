@@ -48,7 +48,8 @@ def disagreements(data: DataDir) -> Iterator[str]:
         listed = {speaker: sorted(row.split()) for speaker, row in data["spk2utt"].items()}
         yield from _first(
             [
-                f"{data.where('spk2utt', speaker)}: the utterances of {speaker} differ from utt2spk's. Correct it, {fix}."
+                f"{data.where('spk2utt', speaker)}: the utterances of {speaker} differ from utt2spk's. "
+                f"Correct it, {fix}."
                 for speaker in sorted(listed.keys() | data.speakers.keys())
                 if listed.get(speaker) != data.speakers.get(speaker)
             ]
@@ -90,7 +91,8 @@ def kaldi_order_problems(data: DataDir) -> Iterator[str]:
     for name, table in data.tables.items():
         yield from _first(
             [
-                f"{data.where(name, later)}: {later} is out of order after {earlier}. Run utils/fix_data_dir.py to sort it."
+                f"{data.where(name, later)}: {later} is out of order after {earlier}. Run "
+                "utils/fix_data_dir.py to sort it."
                 for earlier, later in pairwise(table)
                 if later < earlier
             ]
@@ -98,7 +100,8 @@ def kaldi_order_problems(data: DataDir) -> Iterator[str]:
     speaker = data["utt2spk"]
     yield from _first(
         [
-            f"{data.where('utt2spk', b)}: '{a} {speaker[a]}' sorts before '{b} {speaker[b]}', but their speakers sort the "
+            f"{data.where('utt2spk', b)}: '{a} {speaker[a]}' sorts before '{b} {speaker[b]}', but their "
+            "speakers sort the "
             f"other way. Start each utterance id with its speaker and a dash: {speaker[a]}-{a}, {speaker[b]}-{b}."
             for a, b in pairwise(data.utterances)
             if speaker[b] < speaker[a]

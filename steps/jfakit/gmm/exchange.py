@@ -17,7 +17,7 @@ KALDI_FIELDS = (b"<WEIGHTS>", b"<MEANS_INVVARS>", b"<INV_VARS>")
 
 
 def _read_kaldi(file: BinaryIO) -> Gmm:
-    fields = {}
+    fields: dict[bytes, Array] = {}
     while True:
         start = file.tell()
         match = re.match(rb"(?:\0B)?\s*(</?\w+>) ?", file.read(64))

@@ -1,5 +1,6 @@
 """Frame-level log-likelihood ratios of mean-adapted models, on each frame's best Gaussians only."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jfakit.backend import Array, namespace, spans
@@ -69,6 +70,6 @@ class Alignment:
         return xp.log(ratios).sum(axis=0, dtype="float64")
 
 
-def alignments(ubm: Gmm, frames: Array, top: int) -> "map[Alignment]":
+def alignments(ubm: Gmm, frames: Array, top: int) -> Iterator[Alignment]:
     """In pieces, so that memory does not grow with a recording's length."""
-    return map(lambda part: Alignment.of(ubm, frames[part], top), spans(len(frames), 4096))
+    return (Alignment.of(ubm, frames[part], top) for part in spans(len(frames), 4096))

@@ -17,7 +17,8 @@ DIFFERENT = "The speaker in the questioned recording is someone else from the po
 LIMITS = (
     "A likelihood ratio weighs the recordings under the two propositions. It does not say which proposition is true: "
     "that also depends on the other evidence, and is for the court.",
-    "The result holds only as far as the validation recordings resemble this case in speakers, language, speaking style, "
+    "The result holds only as far as the validation recordings resemble this case in speakers, language, "
+    "speaking style, "
     "equipment and duration. The software checks signal quality and duration; the rest is the examiner's judgement.",
     "Each recording, or the part of it that was chosen, is taken to hold one speaker, whose sex is not checked.",
     "Disguise, illness, intoxication, a long time between the recordings, close relatives, and synthetic or converted "
@@ -54,10 +55,14 @@ def _statement(comparison: Comparison) -> str:
     if comparison.log10_lr is None:
         return f"No likelihood ratio is given. {comparison.reason}"
     if not comparison.calibrated:
-        return f"Uncalibrated ratio of score densities: log10 LR {comparison.log10_lr:+.2f}. It is not a validated strength of evidence."
+        return (
+            f"Uncalibrated ratio of score densities: log10 LR {comparison.log10_lr:+.2f}. It is not a "
+            "validated strength of evidence."
+        )
     order = ("same-speaker", "different-speaker")[:: 1 if comparison.log10_lr >= 0 else -1]
     return (
-        f"The findings are about {_ratio(comparison.log10_lr)} times as probable under the {order[0]} proposition as under "
+        f"The findings are about {_ratio(comparison.log10_lr)} times as probable under the {order[0]} "
+        "proposition as under "
         f"the {order[1]} proposition (log10 LR {comparison.log10_lr:+.2f}). In words: {comparison.verbal}."
     )
 
@@ -87,7 +92,8 @@ def _comparison(comparison: Comparison, similar: Similar | None) -> list[str]:
         "Bounds (ELUB)": _range(comparison.bounds)
         + "."
         + held * (comparison.log10_lr != comparison.unbounded_log10_lr),
-        "Validation trials like this case": f"{similar.target.sum()} same-speaker and {(~similar.target).sum()} different-speaker; Cllr {similar.cllr:.3f}",
+        "Validation trials like this case": f"{similar.target.sum()} same-speaker and "
+        f"{(~similar.target).sum()} different-speaker; Cllr {similar.cllr:.3f}",
     }
     if not comparison.calibrated:
         facts["Scores and bandwidths"] = ", ".join(f"{name} {value:.4g}" for name, value in comparison.details.items())
@@ -130,7 +136,8 @@ def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
     if "decoder" in facts:
         chosen = f"; channel {facts['channel']} was used" if facts["channel"] else ""
         shown["Audio"] = (
-            f"{facts['seconds']:.1f} s, {facts['sample_rate']} Hz, {facts['channels']} channel(s){chosen}; decoded by {facts['decoder']}"
+            f"{facts['seconds']:.1f} s, {facts['sample_rate']} Hz, {facts['channels']} channel(s){chosen}; "
+            f"decoded by {facts['decoder']}"
         )
     if "ranges" in facts:
         shown["Time ranges (s)"] = (
@@ -139,17 +146,16 @@ def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
     if "snr_db" in facts:
         shown["Quality"] = (
             f"net speech {facts['net_speech_seconds']:.1f} s; SNR about {facts['snr_db']:.0f} dB; clipping "
-            f"{facts['clipped_share']:.2%} of samples; bandwidth {facts['bandwidth_hz'][0]} to {facts['bandwidth_hz'][1]} Hz"
+            f"{facts['clipped_share']:.2%} of samples; bandwidth {facts['bandwidth_hz'][0]} to "
+            f"{facts['bandwidth_hz'][1]} Hz"
         )
     parts = [
         page.heading(f"{role}: {facts['file']}", 3),
         page.facts(shown | ({"Not usable": exhibit.reason} if exhibit.reason else {})),
     ]
-    return (
-        parts + [page.figure(_speech_picture(exhibit), "Level over time; the speech is dark.", wide=True)]
-        if exhibit.levels is not None
-        else parts
-    )
+    if exhibit.levels is not None:
+        parts.append(page.figure(_speech_picture(exhibit), "Level over time; the speech is dark.", wide=True))
+    return parts
 
 
 def report(result: Result, command: str = "", model_sha256: str = "") -> str:
@@ -159,7 +165,8 @@ def report(result: Result, command: str = "", model_sha256: str = "") -> str:
         if case
         else [
             page.paragraph(
-                "No case file was given, so nobody has stated the propositions or judged the population to be the relevant one. This result is for screening only.",
+                "No case file was given, so nobody has stated the propositions or judged the population to "
+                "be the relevant one. This result is for screening only.",
                 "notice",
             )
         ]

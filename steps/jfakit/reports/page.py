@@ -49,7 +49,8 @@ def figure(png: bytes, caption: str, wide: bool = False) -> str:
 def document(title: str, parts: Iterable[str]) -> str:
     style = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
     page = (
-        f'<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="viewport" '
+        'content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}"><title>{escape(title)}</title>'
         f"<style>{style}</style></head>\n<body>{heading(title, 1)}\n" + "\n".join(parts) + "\n</body></html>\n"
     )

@@ -89,7 +89,8 @@ def report(validated: Validated, command: str = "", model_sha256: str = "") -> s
     parts = [
         page.paragraph(validation.population, "notice"),
         page.paragraph(
-            f"Cllr is {validation.figures['cllr']:.3f}, {verdict if useful else 'not below 1: the system gives no useful evidence here'}.",
+            f"Cllr is {validation.figures['cllr']:.3f}, "
+            f"{verdict if useful else 'not below 1: the system gives no useful evidence here'}.",
             "result",
         ),
         page.heading("Figures"),

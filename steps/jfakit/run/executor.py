@@ -91,7 +91,8 @@ def _in_order(submit: Callable[[Any], Any], shards: Iterable[Any], window: int) 
 
 
 def _queue_cluster(words: list[str], jobs: int, logs: Path) -> Any:
-    import dask_jobqueue
+    from dask_jobqueue.sge import SGECluster
+    from dask_jobqueue.slurm import SLURMCluster
 
     parser = argparse.ArgumentParser(prog=f"JFAKIT_CMD={words[0]}")
     for name, default in (
@@ -105,7 +106,7 @@ def _queue_cluster(words: list[str], jobs: int, logs: Path) -> Any:
     parser.add_argument("--host", help="the address on which workers reach this machine")
     parser.add_argument("--directive", action="append", default=[], help="a further line for the job script")
     options = parser.parse_args(words[1:])
-    kind = dask_jobqueue.SLURMCluster if words[0] == "slurm" else dask_jobqueue.SGECluster
+    kind = SLURMCluster if words[0] == "slurm" else SGECluster
     cluster = kind(
         cores=1,
         processes=1,
@@ -152,12 +153,12 @@ class Executor(ExitStack):
             yield from map(function, shards)
             return
         with ThreadPoolExecutor(self.jobs) as pool:
-            yield from _in_order(partial(pool.submit, function), shards, self.jobs + 1)
+            yield from _in_order(lambda shard: pool.submit(function, shard), shards, self.jobs + 1)
 
     def _processes(self, function: Callable[[Any], T], shards: Sequence[Any]) -> Iterator[T]:
         with ProcessPoolExecutor(min(self.jobs, len(shards)), initializer=_start_worker, initargs=(function,)) as pool:
             try:
-                yield from _in_order(partial(pool.submit, _call_inherited), shards, 4 * self.jobs)
+                yield from _in_order(lambda shard: pool.submit(_call_inherited, shard), shards, 4 * self.jobs)
             except BaseException as error:
                 for child in multiprocessing.active_children():
                     child.kill()

@@ -103,7 +103,9 @@ class _Run:
     def _describe(self) -> dict[str, Any]:
         uses = self.step.uses(self.settings) if callable(self.step.uses) else self.step.uses
         settings = dataclasses.asdict(self.settings)
-        options = {f"the setting {name}": reduce(dict.__getitem__, name.split("."), settings) for name in uses}
+        options: dict[str, Any] = {
+            f"the setting {name}": reduce(dict.__getitem__, name.split("."), settings) for name in uses
+        }
         options |= {f"the argument {name}": value for name, value in vars(self.args).items() if name not in RUN_OPTIONS}
         options |= {"the step": self.step.name, "the output's place": self.args.out}
         files = {name: mark for path, tree in self.inputs for name, mark in fingerprint.of_input(path, tree).items()}

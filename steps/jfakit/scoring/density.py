@@ -34,5 +34,5 @@ def density_ratio(evidence: float, same_source: Array, other_sources: Array) -> 
 
 
 def map_scores(scores: Array, source: Array, target: Array) -> Array:
-    """The affine map that gives the reference speakers' `source` scores the mean and spread of their `target` scores."""
+    """The affine map that gives reference speakers' `source` scores the mean and spread of their `target` scores."""
     return target.mean() + (scores - source.mean()) * (bandwidth(target) / bandwidth(source))

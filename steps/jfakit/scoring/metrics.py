@@ -60,7 +60,7 @@ def equal_error_rate(hull: Array) -> float:
 def best_cross_entropy(hull: Array, prior: float = 0.5) -> float:
     """In bits, after the best monotonic calibration. At a prior of 0.5 this is Cllr_min."""
     mass = hull / hull.sum(axis=0) * [1 - prior, prior]
-    return float(-(mass * np.log2(np.where(mass > 0, mass / mass.sum(axis=1, keepdims=True), 1))).sum())
+    return abs(float((mass * np.log2(np.where(mass > 0, mass / mass.sum(axis=1, keepdims=True), 1))).sum()))
 
 
 def losses(llrs: Array, target: Array, prior: float = 0.5) -> Array:

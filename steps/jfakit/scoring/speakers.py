@@ -1,4 +1,4 @@
-"""Who is behind each side of a trial. Folds and resampling go by speaker, since one speaker's trials are not independent."""
+"""Who is behind each side of a trial. One speaker's trials are not independent, so folds and resampling go by speaker."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

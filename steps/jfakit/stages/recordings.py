@@ -109,7 +109,8 @@ def _within_limit(job: Job, data: DataDir, skipped: Table) -> Table:
     share, count = job.settings.data.max_unusable, len(data.utterances)
     if len(skipped) == count or len(skipped) > (share and max(share * count, 1)):
         raise InputError(
-            f"{next(iter(skipped.values()))} In all, {len(skipped)} of {count} recordings are unusable ({some(skipped)}); "
+            f"{next(iter(skipped.values()))} In all, {len(skipped)} of {count} recordings are unusable "
+            f"({some(skipped)}); "
             f"data.max_unusable allows {share:.0%}."
         )
     for reason in list(skipped.values())[:5]:

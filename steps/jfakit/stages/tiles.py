@@ -1,4 +1,4 @@
-"""Scores a trial list in tiles. Enrolled models and prepared tests wait on disk, so memory does not grow with the list."""
+"""Scores a trial list in tiles. Models and tests wait on disk, so memory does not grow with the list."""
 
 import shutil
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def _score_tile(system: System, device: str, models: Side, tests: Side, tile: tu
     if model is not None:
         wanted = np.zeros([part.stop - part.start for part in (models.blocks[row], tests.blocks[column])], bool)
         wanted[model, test] = True
-    blocks = place({"models": models.load(row), "tests": tests.load(column), "wanted": wanted}, device)
+    blocks: dict[str, Any] = place({"models": models.load(row), "tests": tests.load(column), "wanted": wanted}, device)
     scores = place(system.score(**blocks), "cpu")
     return scores if model is None else scores[model, test]
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from jfakit.backend import accumulate
+from jfakit.backend import summed
 from jfakit.errors import InputError, some
 from jfakit.factor.regimens import Corpus
 from jfakit.files.validation import read_checked
@@ -37,7 +37,7 @@ class Sharded:
     load: Callable[[Any], Any]
 
     def total(self, function: Callable[[Any], Any]) -> Any:
-        return reduce(accumulate, self.job.executor.map(partial(_apply, self.load, function), self.shards), None)
+        return summed(self.job.executor.map(partial(_apply, self.load, function), self.shards))
 
 
 def _load_speakers(shard: tuple[Stored, list[int], float]) -> SpeakerBatch:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 from jfakit.backend import Array, Mapper, namespace
 from jfakit.factor.compensation import compensate_frames, joined_model
@@ -29,7 +29,7 @@ class Map(System):
     scoring: Scoring = field(default_factory=Scoring)
     session: Array | None = None  # (CD,) the tests' condition's session model; without it each test gives its own
 
-    uses = ("lfa.relevance",)
+    uses: ClassVar[tuple[str, ...]] = ("lfa.relevance",)
 
     @classmethod
     def train(cls, data: TrainingSet, settings: Settings, trainer: Trainer) -> Self:
