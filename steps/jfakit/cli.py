@@ -48,12 +48,12 @@ def _compare(args: argparse.Namespace) -> None:
     from jfakit.casework import outputs
     from jfakit.casework.exhibit import sha256
     from jfakit.reports.case import as_text
-    from jfakit.run.executor import single_threaded_blas
+    from jfakit.run.executor import tune_process
 
     if (args.method == "density-ratio") != bool(args.control):
         raise InputError("--method density-ratio and --control go together: it needs two or more control recordings.")
     outputs.refuse_existing(args.out, outputs.COMPARISON_FILES)
-    single_threaded_blas()
+    tune_process()
     case = jfakit.read_case(args.case) if args.case else None
     result = jfakit.compare(
         jfakit.load_model(args.model), *(_recordings(args, side) for side in SIDES), case, args.control

@@ -17,7 +17,7 @@ from jfakit.features import quality
 from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.files.pairing import make_trials
 from jfakit.files.trials import Trials, positions
-from jfakit.run.executor import Executor, available_cores, single_threaded_blas
+from jfakit.run.executor import Executor, available_cores, tune_process
 from jfakit.scoring.side import Side, TrialSides
 from jfakit.scoring.speakers import TrialSpeakers
 
@@ -148,7 +148,7 @@ def validate(
     roles = {treatment: set(_choose(data, treatment)) for treatment in treatments}
     _check_speakers(model, data, make_trials(*(data.subset(roles[treatment]) for treatment in treatments)))
     tasks = {u: (data.audio(u), needed) for u in data.utterances if (needed := [t for t in roles if u in roles[t]])}
-    single_threaded_blas()
+    tune_process()
     with Executor(jobs or available_cores()) as executor:
         results = dict(
             zip(

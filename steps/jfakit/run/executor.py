@@ -1,6 +1,7 @@
 """Maps a function over shards, here or on a Dask cluster. Results come back in order, so sums never depend on --nj."""
 
 import argparse
+import ctypes
 import multiprocessing
 import os
 import shlex
@@ -18,6 +19,7 @@ from typing import Any, TypeVar
 from jfakit.errors import InputError
 
 T = TypeVar("T")
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 _inherited: Any = None  # the function that a worker process runs
 
 
@@ -25,12 +27,17 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def single_threaded_blas() -> None:
-    """--nj counts the cores in use; BLAS must not start its own threads in each job."""
+def tune_process() -> None:
+    """--nj counts the cores in use, so BLAS must not start its own threads in each job."""
     from threadpoolctl import threadpool_limits
 
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     threadpool_limits(1)
+    # glibc hands large freed arrays back to the kernel, and faulting them in again takes a quarter of the run time.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_TRIM_THRESHOLD, 2**28)
+        mallopt(M_MMAP_THRESHOLD, 2**25)
+        mallopt(M_ARENA_MAX, 1)
 
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
@@ -67,7 +74,7 @@ class _Sealed:
         self.function = function
 
     def opened(self) -> "_Sealed":
-        single_threaded_blas()
+        tune_process()
         return self
 
     @staticmethod

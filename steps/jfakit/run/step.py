@@ -18,7 +18,7 @@ from jfakit.backend import device_namespace
 from jfakit.config import Config
 from jfakit.errors import InputError, reported, some
 from jfakit.run import fingerprint
-from jfakit.run.executor import Executor, available_cores, single_threaded_blas
+from jfakit.run.executor import Executor, available_cores, tune_process
 from jfakit.run.job import Job
 from jfakit.run.output import Output
 from jfakit.settings import Settings
@@ -183,7 +183,7 @@ class _Run:
     def _make(self, work: Callable[[Job], None], inputs: dict[str, Any]) -> None:
         output, args, started = self.output, self.args, time.monotonic()
         output.prepare(json.dumps([inputs, fingerprint.loaded_code()]))
-        single_threaded_blas()
+        tune_process()
         on_gpu = device_namespace(getattr(args, "device", "cpu")).__name__ != "numpy"
         log = output.home / "log" / f"{self.step.name if self.step.makes else args.out.name}.log"
         log.parent.mkdir(exist_ok=True)

@@ -1,4 +1,4 @@
-"""Who is behind each side of a trial. One speaker's trials are not independent, so folds and resampling go by speaker."""
+"""Who is behind each side of a trial. A speaker's trials are not independent, so resampling goes by speaker."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

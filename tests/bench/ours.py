@@ -1,0 +1,80 @@
+"""jfakit's kernels on the shared workloads, one thread, in-process."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import workloads as w
+
+from jfakit.backend import spans
+from jfakit.factor import em
+from jfakit.factor.margin import Negatives
+from jfakit.factor.model import FactorModel
+from jfakit.features import cepstra, spectra
+from jfakit.gmm.em import em_iteration
+from jfakit.gmm.mixture import Gmm
+from jfakit.run.executor import tune_process
+from jfakit.scoring.scorer import Analysed
+from jfakit.settings import Features, Scoring
+from jfakit.stats import SpeakerBatch, Stats, collect
+from jfakit.systems.map import Map
+from jfakit.training import InMemory
+
+
+def report(work, amount, function):
+    w.report(work, "jfakit", amount, function)
+
+
+def mfcc(recordings, settings=Features(filters=24, cepstra=(19,), energy_orders=(0,))):  # noqa: B008
+    for samples in recordings:
+        statics = cepstra.cepstra(cepstra.filter_energies(samples, 8000, settings), settings)
+        statics[:, 0] = spectra.log_energy(spectra.frame_view(samples, 200, 80))
+
+
+def subspaces():
+    counts, first = w.statistics()
+    stats = Stats(counts, first.reshape(len(first), -1))
+    empty = FactorModel.empty(w.GAUSSIANS, w.DIM)
+    for name, rank in w.RANKS.items():
+        sessions, part = 1 if name == "i-vector" else w.SESSIONS, "channels" if name == "U" else "voices"
+        model = replace(empty.with_relevance(14) if name == "U" else empty, **{part: w.loadings(rank).astype("float32")})
+        batches = [SpeakerBatch(Stats(counts[p], stats.first[p]), [sessions] * (200 // sessions)) for p in spans(len(stats), 200)]
+        model = em.iterate(model, part, InMemory(batches), em.Update())[0]  # a random start would be easier to solve
+        report(f"{name} iteration", len(stats), partial(em.iterate, model, part, InMemory(batches), em.Update()))
+
+
+def scoring():
+    ubm = Gmm(*w.mixture(w.GAUSSIANS))
+    counts, first = w.statistics(w.LINEAR, 1)
+    tests = Analysed([], counts, first.reshape(len(first), -1), counts)
+    linear = Map.from_ubm(ubm, 14)
+    linear.warm_up(map)
+    models = linear.enroll(tests, [1] * w.LINEAR)
+    report("linear scoring", w.LINEAR**2, lambda: linear.score(models, linear.prepare(tests)))
+
+    top = linear.configured(Scoring(method="frames"))
+    top.warm_up(map)
+    block = {"frames": w.frames(w.GAUSSIANS, 20_000), "ends": 1000 * np.arange(1, 21)}
+    report("top-10 scoring", 20 * 50, lambda: top.score({"offsets": models["offsets"][:50]}, block))
+
+    impostors, positives, probes = w.supervectors()
+    solver = Negatives.of(impostors)  # like the peer's precomputed kernel of the impostors
+
+    def svm():
+        weights, bias = solver.separate(positives, np.ones((len(positives), len(impostors)), bool))
+        return weights @ probes.T + bias[:, None]
+
+    report("SVM", w.SVM_MODELS, svm)
+
+
+if __name__ == "__main__":
+    tune_process()
+    square = np.ones((2000, 2000), "float32")
+    report("float32 product", 16, lambda: square @ square.copy())
+    report("MFCC", w.AUDIO_FILES * w.AUDIO_SECONDS, partial(mfcc, w.audio()))
+    for size in (512, 2048):
+        gmm, frames = Gmm(*w.mixture(size)), w.frames(size)
+        report(f"UBM EM {size}", w.FRAMES, partial(em_iteration, gmm, InMemory([frames]), 0.01))
+        report(f"statistics {size}", w.FRAMES, partial(collect, gmm, np.split(frames, 8)))
+    subspaces()
+    scoring()
