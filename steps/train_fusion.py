@@ -15,7 +15,8 @@ def train(job: Job) -> None:
     pairs = sorted(scored.sides.labelled_pairs()) if scored.sides else []
     labelled = scored.learner(None, settings).fusion if pairs else None
     systems = tuple(path.stem for path in job.args.scores)
-    weights = blind.weights.coefficients[1 : 1 + len(systems)] / blind.layout.spread
+    *own, common = blind.weights.coefficients[1 : 2 + len(systems)]
+    weights = (own + common / len(systems)) / blind.layout.spread
     job.log("weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in zip(systems, weights, strict=True)))
     store.save(
         job.out / "final.npz",

@@ -87,28 +87,46 @@ def inverse_cholesky(matrices: Array) -> Array:
     return result
 
 
-PRUNED_BELOW = 12.0  # nats under a frame's best Gaussian; about 1e-5 of the posterior mass is lost
-SPARSE_FROM = 256  # with fewer Gaussians a dense product is faster than picking out the survivors
+PRUNED_FROM = 256  # columns; with fewer, a dense product is faster than picking out the survivors
+PRUNED_BELOW = 8.0  # nats under a row's best; on speech this drops 0.1% of the posterior mass
 
 
-def softmax_rows(logs: Array) -> tuple[Array, Array, Array]:
-    """Unnormalised weights (T, C), their row sums, and each row's maximum. Overwrites `logs`.
+def softmax_block_rows(like: Array, columns: int) -> int:
+    """How many rows to give `softmax_product` at a time."""
+    if namespace(like) is not np:
+        return 2**26 // columns
+    return 1024 if columns < PRUNED_FROM else 8192
 
-    On the host, a wide result is a sparse matrix without the negligible weights.
+
+def softmax_product(left: Array, right: Array) -> tuple[Array, Array, Array]:
+    """For the rows of left @ right: unnormalised softmax weights, their sums, and the maxima.
+
+    A wide result loses its negligible weights, and on the host it is a sparse matrix.
     """
-    xp = namespace(logs)
-    rows, columns = logs.shape
-    best = logs.max(axis=1)
-    if xp is not np or columns < SPARSE_FROM:
+    xp, rows, columns = namespace(left), len(left), right.shape[1]
+    if xp is not np or columns < PRUNED_FROM:
+        logs = left @ right
+        best = logs.max(axis=1)
         logs -= best[:, None]
-        xp.maximum(logs, -40, out=logs)  # denormal numbers would slow the next product
+        if columns >= PRUNED_FROM:
+            logs = xp.where(logs < -PRUNED_BELOW, -xp.inf, logs)
+        else:
+            xp.maximum(logs, -40, out=logs)  # denormal numbers would slow the next product
         xp.exp(logs, out=logs)
         return logs, logs @ xp.ones(columns, logs.dtype), best
     from scipy.sparse import csr_array
 
-    kept = np.flatnonzero(logs >= (best - PRUNED_BELOW)[:, None])
-    starts = np.searchsorted(kept, np.arange(0, (rows + 1) * columns, columns)).astype(np.int32)
+    best, places, values = np.empty(rows, left.dtype), [], []
+    buffer = np.empty((max(2**17 // columns, 256), columns), left.dtype)  # stays in the cache
+    for part in spans(rows, len(buffer)):
+        logs = np.matmul(left[part], right, out=buffer[: part.stop - part.start])
+        best[part] = logs[np.arange(len(logs)), logs.argmax(axis=1)]
+        kept = np.flatnonzero(logs >= (best[part] - PRUNED_BELOW)[:, None])
+        values.append(logs.ravel().take(kept))
+        places.append(kept.astype(np.int32) + part.start * columns)
+    kept, row_starts = np.concatenate(places), np.arange(0, (rows + 1) * columns, columns, dtype=np.int32)
+    starts = np.searchsorted(kept, row_starts).astype(np.int32)
     per_row = np.diff(starts)
-    weights = np.exp(logs.ravel().take(kept) - best.repeat(per_row))
-    gaussians = kept.astype(np.int32) - np.arange(0, rows * columns, columns, dtype=np.int32).repeat(per_row)
-    return csr_array((weights, gaussians, starts), shape=logs.shape), np.add.reduceat(weights, starts[:-1]), best
+    weights = np.exp(np.concatenate(values) - best.repeat(per_row))
+    sparse = csr_array((weights, kept - row_starts[:-1].repeat(per_row), starts), shape=(rows, columns))
+    return sparse, np.add.reduceat(weights, starts[:-1]), best

@@ -89,7 +89,8 @@ class Statistics:
 class Lfa:
     rank: Rank = 0  # 0 chooses one that suits the data, up to 40
     relevance: Relevance = 14
-    iterations: Iterations = 6
+    pca_passes: Iterations = 2
+    iterations: Iterations = 4
     combine: Literal["pooled", "scaled", "joined"] = "pooled"  # of several data sets or conditions
     weights: dict[str, Share] = field(default_factory=dict)
 
@@ -102,7 +103,8 @@ class Jfa:
     diagonal: Literal["relevance", "joint", "decoupled", "none"] = "relevance"
     relevance: Relevance = 14
     session_relevance: Relevance = 2  # the loose MAP under which U is trained (thesis 2.3.3)
-    iterations: Iterations = 6
+    pca_passes: Iterations = 2
+    iterations: Iterations = 4
     minimum_divergence: bool = True
     update_mean: bool = False
     update_variance: bool = False
@@ -114,14 +116,15 @@ class Jfa:
 @dataclass(frozen=True)
 class Ivector:
     rank: Rank = 0  # 0 chooses, up to 200
-    iterations: Iterations = 5
+    pca_passes: Iterations = 3
+    iterations: Iterations = 2
 
 
 @dataclass(frozen=True)
 class Plda:
     lda_dim: Rank = 0  # 0 keeps every dimension
-    within_smoothing: Share = 0.1
-    between_smoothing: Share = 0.1
+    within_smoothing: Share = 0.02
+    between_smoothing: Share = 0.02
     iterations: Iterations = 10
     adapt_to_eval: bool = False
     adaptation_weight: Share = 0.5
@@ -155,6 +158,7 @@ class Calibration:
     prior: Annotated[float, Range(1e-4, 0.9999)] = 0.5
     side_information: bool = True
     use_conditions: bool = True
+    tying: Annotated[float, Range(0, 1e6)] = 0  # how strongly the systems' weights are pulled together
     max_misleading: Share = 0  # LRs above 1 shrink until no condition has a greater share of wrong LRs above 10
     folds: Annotated[int, Range(3, 1000)] = 10
 

@@ -10,7 +10,7 @@ from jfakit.gmm.mixture import Gmm
 def times_counts(counts: Array, supervectors: Array) -> Array:
     """N times supervectors (B or 1, CD), with each count spread over its Gaussian's dimensions."""
     blocks = supervectors.reshape(-1, counts.shape[1], supervectors.shape[-1] // counts.shape[1])
-    return (counts[:, :, None] * blocks).reshape(len(counts), -1)
+    return (counts[:, :, None] * blocks).reshape(-1, supervectors.shape[-1])
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Grouping:
         xp = namespace(like)
         self.sizes = list(sizes)
         self.owner = xp.asarray([group for group, size in enumerate(sizes) for _ in range(size)])
+        self.turn = xp.asarray([turn for size in sizes for turn in range(size)])
         self.single = len(self.sizes) == len(self.owner)
 
     def __len__(self) -> int:
@@ -53,6 +54,18 @@ class Grouping:
             return rows
         xp = namespace(rows)
         return (xp.arange(len(self))[:, None] == self.owner).astype(rows.dtype) @ rows
+
+    def mean(self, rows: Array) -> Array:
+        return rows if self.single else self.sum(rows) / namespace(rows).asarray(self.sizes, rows.dtype)[:, None]
+
+    def padded(self, rows: Array) -> Array:
+        """(groups, the largest size, n), filled up with zeros."""
+        result = namespace(rows).zeros((len(self), max(self.sizes), rows.shape[1]), rows.dtype)
+        result[self.owner, self.turn] = rows
+        return result
+
+    def unpadded(self, padded: Array) -> Array:
+        return padded[self.owner, self.turn]
 
     def spread(self, rows: Array) -> Array:
         return rows if self.single else rows[self.owner]

@@ -52,7 +52,7 @@ class TrainingSet(Protocol):
         """Statistics in batches of whole speakers."""
 
     def by_speaker(self, limit: int | None = None) -> tuple[Recordings, list[int]]:
-        """All recordings, or `limit` of them spread over the speakers; and how many belong to each speaker."""
+        """All recordings, or a random `limit` of them, by speaker; and how many belong to each speaker."""
 
     def split(self, share: float) -> tuple[Self, Self]:
         """Two sets with no speaker in common; the second has `share` of the speakers."""

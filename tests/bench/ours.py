@@ -37,8 +37,13 @@ def subspaces():
     empty = FactorModel.empty(w.GAUSSIANS, w.DIM)
     for name, rank in w.RANKS.items():
         sessions, part = 1 if name == "i-vector" else w.SESSIONS, "channels" if name == "U" else "voices"
-        model = replace(empty.with_relevance(14) if name == "U" else empty, **{part: w.loadings(rank).astype("float32")})
-        batches = [SpeakerBatch(Stats(counts[p], stats.first[p]), [sessions] * (200 // sessions)) for p in spans(len(stats), 200)]
+        model = replace(
+            empty.with_relevance(14) if name == "U" else empty, **{part: w.loadings(rank).astype("float32")}
+        )
+        batches = [
+            SpeakerBatch(Stats(counts[p], stats.first[p]), [sessions] * (200 // sessions))
+            for p in spans(len(stats), 200)
+        ]
         model = em.iterate(model, part, InMemory(batches), em.Update())[0]  # a random start would be easier to solve
         report(f"{name} iteration", len(stats), partial(em.iterate, model, part, InMemory(batches), em.Update()))
 
@@ -58,13 +63,16 @@ def scoring():
     report("top-10 scoring", 20 * 50, lambda: top.score({"offsets": models["offsets"][:50]}, block))
 
     impostors, positives, probes = w.supervectors()
-    solver = Negatives.of(impostors)  # like the peer's precomputed kernel of the impostors
+    solver = Negatives(impostors)  # like the peer's precomputed kernel of the impostors
 
     def svm():
         weights, bias = solver.separate(positives, np.ones((len(positives), len(impostors)), bool))
         return weights @ probes.T + bias[:, None]
 
-    report("SVM", w.SVM_MODELS, svm)
+    report("SVM with its kernel products", w.SVM_MODELS, svm)
+    positives, probes = positives - solver.centre, probes - solver.centre
+    own, across, tested = positives @ solver.vectors.T, positives @ probes.T, solver.vectors @ probes.T
+    report("SVM on a precomputed kernel", w.SVM_MODELS, lambda: across - solver.hull.nearest(own, own == own) @ tested)
 
 
 if __name__ == "__main__":

@@ -76,16 +76,26 @@ def sklearn():
     kernel, labels = np.zeros((len(impostors) + 1,) * 2), np.arange(len(impostors) + 1) == 0
     kernel[1:, 1:] = impostors @ impostors.T
 
-    def svm():
-        weights = np.zeros((len(positives), len(kernel)), "float32")
-        bias = np.zeros((len(positives), 1))
-        for index, row in enumerate(positives @ impostors.T):
+    own, across, tested = positives @ impostors.T, positives @ probes.T, impostors @ probes.T
+
+    def solve(products):
+        weights, bias = np.zeros((len(positives), len(kernel)), "float32"), np.zeros((len(positives), 1))
+        for index, row in enumerate(products):
             kernel[0, 0], kernel[0, 1:], kernel[1:, 0] = positives[index] @ positives[index], row, row
             machine = SVC(C=1e6, kernel="precomputed").fit(kernel, labels)
             weights[index, machine.support_], bias[index] = machine.dual_coef_[0], machine.intercept_
-        return (weights[:, :1] * positives + weights[:, 1:] @ impostors) @ probes.T + bias
+        return weights[:, :1], weights[:, 1:], bias
 
-    w.report("SVM", "scikit-learn", w.SVM_MODELS, svm)
+    def precomputed():
+        positive, negative, bias = solve(own)
+        return positive * across + negative @ tested + bias
+
+    def whole():
+        positive, negative, bias = solve(positives @ impostors.T)
+        return (positive * positives + negative @ impostors) @ probes.T + bias
+
+    w.report("SVM on a precomputed kernel", "scikit-learn", w.SVM_MODELS, precomputed)
+    w.report("SVM with its kernel products", "scikit-learn", w.SVM_MODELS, whole)
 
 
 def bob():
@@ -113,7 +123,10 @@ def kaldi():
                 file.setparams((1, 2, 8000, 0, "NONE", ""))
                 file.writeframes(samples.astype("<i2").tobytes())
         (folder / "wav.scp").write_text("".join(f"u{n} {n}.wav\n" for n in range(w.AUDIO_FILES)))
-        mfcc = "compute-mfcc-feats --sample-frequency=8000 --num-mel-bins=24 --num-ceps=20 --dither=0 scp:wav.scp ark:/dev/null"
+        mfcc = (
+            "compute-mfcc-feats --sample-frequency=8000 --num-mel-bins=24 --num-ceps=20 --dither=0 "
+            "scp:wav.scp ark:/dev/null"
+        )
         w.report("MFCC", "Kaldi", w.AUDIO_FILES * w.AUDIO_SECONDS, partial(run, mfcc))
         if len(sys.argv) > 2 and sys.argv[2] not in "i-vector iteration":
             return
@@ -128,7 +141,10 @@ def kaldi():
                 archive.add(f"u{number:04d}", frames)
         run("gmm-global-get-post --n=20 --min-post=0.025 ubm ark:feats ark:post && gmm-global-to-fgmm ubm full")
         run(f"ivector-extractor-init --ivector-dim={w.RANKS['i-vector']} --use-weights=false full model")
-        step = "ivector-extractor-acc-stats --update-variances=false model ark:feats ark:post acc && ivector-extractor-est model acc /dev/null"
+        step = (
+            "ivector-extractor-acc-stats --update-variances=false model ark:feats ark:post acc && "
+            "ivector-extractor-est model acc /dev/null"
+        )
         w.report("i-vector iteration", "Kaldi", count, partial(run, step))
 
 

@@ -1,4 +1,4 @@
-"""The joint factor analysis model M = m + Vy + Dz + Ux (eq. 2.4), and the joint posterior of y, z and x.
+"""The joint factor analysis model M = m + Vy + Dz + Ux (eq. 2.4), and the posteriors of its factors.
 
 Relevance MAP, eigenvoice MAP, LFA and the i-vector model are this model with some parts empty.
 """
@@ -9,11 +9,10 @@ import numpy as np
 
 from jfakit.backend import Array, Mapper, namespace
 from jfakit.factor import diagonal
+from jfakit.factor.joint import Equations
 from jfakit.factor.lowrank import Subspace
 from jfakit.gmm.mixture import Gmm
-from jfakit.stats import Grouping, SpeakerBatch, Stats, times_counts
-
-MAX_SOLVER_STEPS = 100
+from jfakit.stats import SpeakerBatch, Stats
 
 
 @dataclass(frozen=True)
@@ -85,96 +84,16 @@ class Inference:
         return self.channels.factors(stats) @ self.model.channels
 
     def posterior(self, batch: SpeakerBatch, tolerance: float = 1e-4) -> Posterior:
-        """The joint posterior mean.
-
-        z has a diagonal precision and is eliminated exactly. What remains, y and every recording's x, is solved for by
-        conjugate gradients: a direct solve would cost the cube of a speaker's number of recordings.
-        """
+        """The joint posterior mean of y, z and every recording's x."""
         xp, model, stats, grouping = namespace(batch.stats.first), self.model, batch.stats, batch.grouping()
         pooled = stats.pooled(grouping)
         z_variance = 1 / diagonal.precision(model.diagonal, pooled.counts)
-        y = xp.zeros((len(grouping), self.rank), "float32")
-        x = xp.zeros((len(stats), len(model.channels)), "float32")
+        y, x = xp.zeros((len(grouping), 0), "float32"), xp.zeros((len(stats), 0), "float32")
         unexplained = pooled.first
         if self.rank or len(model.channels):
-            y, x = _Equations(self, stats.counts, grouping, z_variance).solve(stats.first, tolerance)
+            sessions = self.channels if len(model.channels) else None
+            equations = Equations(self.both, sessions, model.diagonal, z_variance, stats.counts, grouping)
+            y, x = equations.solve(stats.first, pooled.first, tolerance)
             if self.has_diagonal:
-                unexplained = unexplained - grouping.sum(times_counts(stats.counts, self.offsets(y, x, grouping)))
+                unexplained = unexplained - equations.explained(y @ model.voices, x)
         return Posterior(y, z_variance * model.diagonal * unexplained, x)
-
-    def offsets(self, y: Array, x: Array, grouping: Grouping) -> Array:
-        """(recordings, CD): Vy + Ux."""
-        if not x.shape[1]:
-            return grouping.spread(y @ self.model.voices)
-        offsets = x @ self.model.channels
-        if self.rank:
-            offsets += grouping.spread(y @ self.model.voices)
-        return offsets
-
-
-class _Equations:
-    """The normal equations of (y, x) for a batch of speakers, with z integrated out."""
-
-    def __init__(self, inference: Inference, counts: Array, grouping: Grouping, z_variance: Array) -> None:
-        xp, model = namespace(counts), inference.model
-        self.inference, self.model, self.counts, self.grouping = inference, model, counts, grouping
-        self.absorbed = z_variance * model.diagonal**2  # of a speaker's pooled residual, the part that Dz takes
-
-        # The preconditioner solves exactly for y and for an x that a speaker's recordings share, as if d were constant
-        # within each Gaussian, and treats the differences between the recordings' x apart.
-        pooled = grouping.sum(counts)
-        effective = pooled * z_variance.reshape(*pooled.shape, -1).mean(axis=2)
-        prior = xp.ones((len(grouping), inference.both.rank), "float32")
-        prior[:, inference.rank :] = xp.asarray(grouping.sizes, "float32")[:, None]
-        self.shared = inference.both.precision(effective, prior)
-        self.apart = not grouping.single and len(model.channels) > 0
-        if self.apart:
-            self.each = inference.channels.precision(counts)
-            self.together = inference.channels.precision(pooled, prior[:, inference.rank :])
-        per_gaussian = model.diagonal.reshape(model.gaussians, -1)
-        self.exact = not self.apart and bool((per_gaussian == per_gaussian[:, :1]).all())
-
-    def _project(self, residual: Array) -> tuple[Array, Array]:
-        pooled = self.grouping.sum(residual)
-        if self.inference.has_diagonal:
-            residual = residual - times_counts(self.counts, self.grouping.spread(self.absorbed * pooled))
-            pooled = self.grouping.sum(residual) if self.inference.rank else pooled
-        return pooled @ self.model.voices.T, residual @ self.model.channels.T
-
-    def _apply(self, y: Array, x: Array) -> tuple[Array, Array]:
-        data_y, data_x = self._project(times_counts(self.counts, self.inference.offsets(y, x, self.grouping)))
-        return y + data_y, x + data_x
-
-    def _precondition(self, y: Array, x: Array) -> tuple[Array, Array]:
-        rank, summed = self.inference.rank, self.grouping.sum(x)
-        shared = self.shared.solve(namespace(y).concatenate([y, summed], axis=1))
-        if not self.apart:
-            return shared[:, :rank], self.grouping.spread(shared[:, rank:])
-        return shared[:, :rank], self.each.solve(x) + self.grouping.spread(
-            shared[:, rank:] - self.together.solve(summed)
-        )
-
-    def _dot(self, a: tuple[Array, Array], b: tuple[Array, Array]) -> Array:
-        return (a[0] * b[0]).sum(axis=1, keepdims=True) + self.grouping.sum((a[1] * b[1]).sum(axis=1, keepdims=True))
-
-    def _step(self, a: tuple[Array, Array], size: Array, b: tuple[Array, Array]) -> tuple[Array, Array]:
-        return a[0] + size * b[0], a[1] + self.grouping.spread(size) * b[1]
-
-    def solve(self, first: Array, tolerance: float) -> tuple[Array, Array]:
-        residual = self._project(first)
-        direction = self._precondition(*residual)
-        if self.exact:
-            return direction
-        solution = (0 * direction[0], 0 * direction[1])
-        error = self._dot(residual, direction)
-        goal = tolerance**2 * error
-        for _ in range(MAX_SOLVER_STEPS):
-            if not (active := error > goal).any():
-                break
-            applied = self._apply(*direction)
-            size = active * error / (self._dot(direction, applied) + 1e-30)
-            solution, residual = self._step(solution, size, direction), self._step(residual, -size, applied)
-            improved = self._precondition(*residual)
-            error, previous = self._dot(residual, improved), error
-            direction = self._step(improved, active * error / (previous + 1e-30), direction)
-        return solution

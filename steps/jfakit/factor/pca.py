@@ -1,46 +1,83 @@
-"""U and V from the scatter of relevance-MAP supervectors (thesis 2.3.1).
+"""Subspaces from the scatter of MAP supervectors (thesis 2.3.1), as a regimen of its own or as a start for EM.
 
 The within-speaker scatter gives U and the between-speaker scatter V; the thesis names them the other way round.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from jfakit.backend import Array, namespace
-from jfakit.factor import diagonal
-from jfakit.factor.model import FactorModel
-from jfakit.stats import SpeakerBatch
+from jfakit.stats import SpeakerBatch, times_counts
 from jfakit.training import Batches
+
+SPARE_DIRECTIONS = 30  # iterated beside those wanted, which then converge sooner
+
+
+@dataclass(frozen=True)
+class Supervectors:
+    """weight F / (N + relevance), with a weight and a relevance factor for each Gaussian."""
+
+    weights: Array  # (C,)
+    relevance: Array  # (C,)
+
+    def __call__(self, batch: SpeakerBatch) -> Array:
+        return times_counts(self.weights / (batch.stats.counts + self.relevance), batch.stats.first)
 
 
 @dataclass
-class _Scatter:
-    applied: Array  # (R, CD): the scatter about zero times the basis
-    mean: Array  # (CD,)
+class _Sums:
+    total: Array
     count: float
+    applied: Array | None = None  # (R, CD): the scatter about zero times the basis
 
 
-def _apply_scatter(prior: Array, basis: Array, within: bool, batch: SpeakerBatch) -> _Scatter:
+def _counts(batch: SpeakerBatch) -> _Sums:
+    return _Sums(batch.stats.counts.sum(axis=0), len(batch.stats))
+
+
+def likelihood_weighted(data: Batches[SpeakerBatch]) -> Supervectors:
+    """Each Gaussian weighs as it does in the likelihood, which puts the components near to where EM would end."""
+    sums = data.total(_counts)
+    typical = (sums.total / sums.count + 1e-3).astype("float32")
+    return Supervectors(typical**0.5, 0.3 * typical)
+
+
+def about_speaker_means(batch: SpeakerBatch) -> SpeakerBatch:
+    """Each recording alone, less its speaker's mean. Unlike a mean of supervectors, this allows for unequal durations."""
     grouping = batch.grouping()
-    supervectors = prior**2 * batch.stats.first / diagonal.precision(prior, batch.stats.counts)
-    speakers = grouping.sum(supervectors) / namespace(basis).asarray(grouping.sizes, "float32")[:, None]
-    rows = supervectors - grouping.spread(speakers) if within else speakers
+    pooled = batch.stats.pooled(grouping)
+    stats = batch.stats.minus(grouping.spread(times_counts(1 / (pooled.counts + 1), pooled.first)))
+    return replace(batch, stats=stats, sizes=[1] * len(stats))
+
+
+def _apply_scatter(supervectors: Supervectors, basis: Array, within: bool, batch: SpeakerBatch) -> _Sums:
+    grouping, rows = batch.grouping(), supervectors(batch)
+    speakers = grouping.mean(rows)
+    rows = rows - grouping.spread(speakers) if within else speakers
     count = len(rows) - len(speakers) * within
-    return _Scatter(batch.weight * (basis @ rows.T) @ rows, batch.weight * rows.sum(axis=0), batch.weight * count)
+    return _Sums(batch.weight * rows.sum(axis=0), batch.weight * count, (batch.weight * (basis @ rows.T)) @ rows)
+
+
+def _whitening(products: Array) -> Array:
+    """Rows that turn this Gram matrix into I, for the largest eigenvalue first."""
+    xp = namespace(products)
+    values, rotation = xp.linalg.eigh(products.astype(float))
+    return (rotation / xp.sqrt(xp.maximum(values, 1e-7 * values[-1]))).T[::-1].astype("float32")
 
 
 def subspace_iteration(
-    model: FactorModel, loadings: Array, within: bool, data: Batches[SpeakerBatch]
+    loadings: Array, supervectors: Supervectors, within: bool, data: Batches[SpeakerBatch]
 ) -> tuple[Array, float]:
     """Loadings nearer to the leading principal components, and the variance that the given ones captured.
 
     The scatter, CD x CD, is never formed: each pass multiplies it by the present basis.
     """
     xp = namespace(loadings)
-    basis = xp.linalg.qr(loadings.T)[0].T
-    sums = data.total(partial(_apply_scatter, model.diagonal, basis, within))
-    mean = sums.mean / sums.count
-    applied = sums.applied / sums.count - xp.outer(basis @ mean, mean)
-    variances, rotation = xp.linalg.eigh(applied @ basis.T)
-    directions = rotation.T @ applied / xp.sqrt(xp.maximum(variances, 1e-6 * variances[-1]))[:, None]
-    return directions[::-1].astype("float32"), float(variances.sum())
+    basis = _whitening(loadings @ loadings.T) @ loadings
+    sums = data.total(partial(_apply_scatter, supervectors, basis, within))
+    mean = sums.total / sums.count
+    applied = (sums.applied / sums.count - xp.outer(basis @ mean, mean)).astype("float32")
+    captured = applied @ basis.T
+    loadings = _whitening(captured) @ applied  # the Nystrom factor of the scatter
+    rotation = xp.linalg.eigh((loadings @ loadings.T).astype(float))[1].T[::-1]
+    return rotation.astype("float32") @ loadings, float(xp.trace(captured))

@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.backend import Array, place
 from jfakit.errors import InputError
 from jfakit.factor import pca
 from jfakit.factor.em import Part, Transformed, Update, iterate
 from jfakit.factor.model import FactorModel, Inference
 from jfakit.settings import Ivector, Jfa, Lfa
-from jfakit.stats import SpeakerBatch
+from jfakit.stats import SpeakerBatch, times_counts
 from jfakit.training import Batches, Trainer
 
 
@@ -42,9 +42,42 @@ def channel_rank(setting: str, asked: int, corpus: Corpus, model: FactorModel) -
     return _rank(setting, asked, 40, spare, reason, model)
 
 
-def _random(model: FactorModel, rank: int, seed: int, stream: int) -> Array:
-    noise = np.random.default_rng([seed, stream]).standard_normal((rank, len(model.shift)), "float32")
-    return noise * np.float32(0.1 / math.sqrt(rank))
+@dataclass(frozen=True)
+class _Loadings:
+    values: Array
+
+
+def _principal_components(
+    name: str,
+    empty: FactorModel,
+    rank: int,
+    data: Batches[SpeakerBatch],
+    supervectors: pca.Supervectors,
+    within: bool,
+    passes: int,
+    seed: int,
+    trainer: Trainer,
+) -> Array:
+    """With no passes, random loadings."""
+
+    def update(loadings: _Loadings, _: int) -> tuple[_Loadings, float]:
+        values, captured = pca.subspace_iteration(loadings.values, supervectors, within, data)
+        return _Loadings(values), captured
+
+    width = min(rank + pca.SPARE_DIRECTIONS, len(empty.shift))
+    noise = np.random.default_rng([seed, *name.encode()]).standard_normal((width, len(empty.shift)), "float32")
+    start = _Loadings(noise * np.float32(0.1 / math.sqrt(rank)))
+    return trainer.loop(f"principal components for {name}", start, passes, update).values[:rank]
+
+
+def _start(
+    name: str, empty: FactorModel, rank: int, part: Part, corpus: Corpus, passes: int, seed: int, trainer: Trainer
+) -> Array:
+    """Loadings for EM to start from. A pass of PCA costs a fraction of an EM iteration, and saves several."""
+    supervectors = pca.likelihood_weighted(corpus.batches)
+    data = Transformed(corpus.batches, pca.about_speaker_means) if part == "channels" else corpus.batches
+    loadings = _principal_components(name, empty, rank, data, supervectors, False, passes, seed, trainer)
+    return times_counts(1 / place(supervectors.weights, "cpu")[None], loadings) if passes else loadings
 
 
 def fit(
@@ -65,7 +98,10 @@ def train_lfa(
 ) -> FactorModel:
     """m + Dy + Ux with D fixed by the relevance factor (Larcher et al., eq. 1 and 2)."""
     rank = channel_rank("lfa.rank", settings.rank, corpus, empty)
-    start = replace(empty.with_relevance(settings.relevance), channels=_random(empty, rank, seed, 0))
+    start = replace(
+        empty.with_relevance(settings.relevance),
+        channels=_start(name, empty, rank, "channels", corpus, settings.pca_passes, seed, trainer),
+    )
     return fit(name, start, {"channels": Update()}, corpus, settings.iterations, trainer)
 
 
@@ -78,30 +114,33 @@ def train_ivector(empty: FactorModel, corpus: Corpus, settings: Ivector, seed: i
     """Eigenvoices of a corpus in which each recording counts as a speaker."""
     reason = f"each direction needs a recording, and there are {corpus.recordings}"
     rank = _rank("ivector.rank", settings.rank, min(200, corpus.recordings // 5), corpus.recordings, reason, empty)
-    start = replace(empty, voices=_random(empty, rank, seed, 1))
+    start = replace(empty, voices=_start("T", empty, rank, "voices", corpus, settings.pca_passes, seed, trainer))
     return fit("total variability", start, {"voices": Update()}, corpus, settings.iterations, trainer)
 
 
 def _subspaces(empty: FactorModel, corpus: Corpus, settings: Jfa, seed: int, trainer: Trainer) -> FactorModel:
     """U and V with d = 0, by one of the four regimens of section 2.3."""
     reason = f"each eigenvoice needs a speaker, and there are {corpus.speakers} to train them"
-    voices = _random(
-        empty, _rank("jfa.eigenvoices", settings.eigenvoices, 300, corpus.speakers, reason, empty), seed, 1
+    ranks: dict[Part, int] = {
+        "voices": _rank("jfa.eigenvoices", settings.eigenvoices, 300, corpus.speakers, reason, empty),
+        "channels": channel_rank("jfa.eigenchannels", settings.eigenchannels, corpus, empty),
+    }
+    if settings.regimen == "pca":
+        ones = np.ones(empty.gaussians, "float32")
+        plain = trainer.place(pca.Supervectors(ones, settings.relevance * ones))
+        voices, channels = (
+            _principal_components(
+                part, empty, rank, corpus.batches, plain, part == "channels", settings.iterations, seed, trainer
+            )
+            for part, rank in ranks.items()
+        )
+        return replace(empty, voices=voices, channels=channels)
+    voices, channels = (
+        _start(part, empty, rank, part, corpus, settings.pca_passes, seed, trainer) for part, rank in ranks.items()
     )
-    channels = _random(empty, channel_rank("jfa.eigenchannels", settings.eigenchannels, corpus, empty), seed, 0)
     for_channels = Update(divergence=settings.minimum_divergence)
     for_voices = replace(for_channels, mean=settings.update_mean)
     run = partial(fit, corpus=corpus, iterations=settings.iterations, trainer=trainer)
-
-    if settings.regimen == "pca":
-
-        def update(model: FactorModel, _: int) -> tuple[FactorModel, float]:
-            u, within = pca.subspace_iteration(model, model.channels, True, corpus.batches)
-            v, between = pca.subspace_iteration(model, model.voices, False, corpus.batches)
-            return replace(model, voices=v, channels=u), within + between
-
-        start = replace(empty.with_relevance(settings.relevance), voices=voices, channels=channels)
-        return trainer.loop("principal components", start, settings.iterations, update).with_relevance(math.inf)
     if settings.regimen == "simultaneous":
         start = replace(empty, voices=voices, channels=channels)
         return run("U and V", start, {"voices": for_voices, "channels": for_channels})
@@ -117,7 +156,8 @@ def _unexplained(inference: Inference, batch: SpeakerBatch) -> SpeakerBatch:
     """Statistics centred on the point estimate m + Vy + Ux (eq. 2.34)."""
     batch = replace(batch, stats=inference.model.centred(batch.stats))
     posterior = inference.posterior(batch)
-    return replace(batch, stats=batch.stats.minus(inference.offsets(posterior.y, posterior.x, batch.grouping())))
+    offsets = batch.grouping().spread(posterior.y @ inference.model.voices) + posterior.x @ inference.model.channels
+    return replace(batch, stats=batch.stats.minus(offsets))
 
 
 def train_jfa(

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jfakit.backend import Array, namespace, softmax_rows, spans
+from jfakit.backend import Array, namespace, softmax_block_rows, softmax_product, spans
 from jfakit.errors import InputError
 
 
@@ -67,20 +67,18 @@ class Gmm:
         rows = xp.concatenate([constant[None], (means / self.variances).T, -0.5 / self.variances.T])
         return xp.ascontiguousarray(rows, "float32")
 
-    def blocks(self, frames: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """For each cache-sized block of frames: its place, its powers, and its log densities (t, C)."""
-        block = max(2**18 // max(self.size, 256), 512) if namespace(frames) is np else 2**26 // self.size
-        for part in spans(len(frames), block):
+    def _posteriors(self, frames: Array) -> Iterator[tuple[slice, Array, Array, Array, Array]]:
+        """For each block of frames: its place, its powers, and what `softmax_product` gives."""
+        for part in spans(len(frames), softmax_block_rows(frames, self.size)):
             expanded = powers(frames[part] - self.centre)
-            yield part, expanded, expanded @ self.coefficients
+            yield part, expanded, *softmax_product(expanded, self.coefficients)
 
     def moments(self, frames: Array, second_order: bool = False) -> Moments:
         """Eq. 2.5 to 2.7 of the thesis, for frames measured from `centre`."""
         xp = namespace(frames)
         sums = xp.zeros((self.size, 1 + self.dim * (1 + second_order)))
         log_likelihood = 0.0
-        for _, expanded, logs in self.blocks(frames):
-            weights, totals, best = softmax_rows(logs)
+        for _, expanded, weights, totals, best in self._posteriors(frames):
             sums += weights.T @ (expanded[:, : sums.shape[1]] * (1 / totals)[:, None])
             log_likelihood += (best + xp.log(totals)).sum(dtype="float64")
         return Moments(sums, float(log_likelihood), len(frames))
@@ -88,7 +86,6 @@ class Gmm:
     def expected(self, frames: Array, values: Array) -> Array:
         """(T, n): each frame's posterior mean of the Gaussians' `values` (C, n)."""
         result = namespace(frames).empty((len(frames), values.shape[1]), "float32")
-        for part, _, logs in self.blocks(frames):
-            weights, totals, _ = softmax_rows(logs)
+        for part, _, weights, totals, _ in self._posteriors(frames):
             result[part] = (weights @ values) / totals[:, None]
         return result

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jfakit.backend import Array, namespace, spans
-from jfakit.gmm.mixture import Gmm
+from jfakit.gmm.mixture import Gmm, powers
 
 
 def model_table(offsets: Array, gaussians: int) -> Array:
@@ -32,7 +32,8 @@ class Alignment:
         xp = namespace(frames)
         top = min(top, ubm.size)
         chosen, posterior = xp.empty((len(frames), top), "int16"), xp.empty((len(frames), top), "float32")
-        for part, _, logs in ubm.blocks(frames):
+        for part in spans(len(frames), max(2**17 // ubm.size, 256) if xp.__name__ == "numpy" else len(frames)):
+            logs = powers(frames[part] - ubm.centre) @ ubm.coefficients
             chosen[part] = best = xp.argpartition(logs, ubm.size - top, axis=1)[:, ubm.size - top :]
             logs -= logs.max(axis=1, keepdims=True)
             density = xp.exp(xp.maximum(logs, -80, out=logs), out=logs)

@@ -19,7 +19,7 @@ MAX_NONTARGETS = 2_000_000  # in one fit; a longer list is thinned evenly over i
 REFIT_BUDGET = 30_000_000  # non-targets over all the fits of a cross-validation or a bootstrap
 # Each coefficient's prior precision, relative to the rarer class's number of trials. Scores get just enough to stay
 # finite on separable data; side terms get more, because trials share speakers and count for less than they seem to.
-SCORE_PRIOR, SIDE_PRIOR, INTERACTION_PRIOR = 0.05, 0.5, 5.0
+SCORE_PRIOR, SIDE_PRIOR, INTERACTION_PRIOR, MEASURE_PRIOR = 0.05, 0.5, 5.0, 5.0
 STRONG = math.log(10)
 
 
@@ -61,23 +61,23 @@ class Layout:
         return _evidence(scores, sides, self.conditions, self.clusters, bool(self.limits.size))
 
     def design(self, evidence: Evidence) -> Array:
-        """Columns: 1, the scores, the scores by condition pair, the pairs, the mean score by duration, the measures."""
+        """Columns: 1, the scores, their mean, that mean by condition pair, the pairs, the mean by duration, the measures."""
         scores, pairs = (evidence.scores - self.centre) / self.spread, evidence.pairs
-        columns = [np.ones((len(scores), 1)), scores]
+        mean = scores.mean(axis=1, keepdims=True)
+        columns = [np.ones((len(scores), 1)), scores, mean]
         if pairs.shape[1] > 1:
-            columns += [(pairs[:, :, None] * scores[:, None]).reshape(len(scores), -1), pairs]
+            columns += [pairs * mean, pairs]
         if self.limits.size:
             measures = evidence.measures.clip(*self.limits) - self.limits.mean(axis=0)
             measures[:, -1] = evidence.measures[:, -1]
-            columns += [measures[:, :1] * scores.mean(axis=1, keepdims=True), measures]
+            columns += [measures[:, :1] * mean, measures]
         return np.hstack(columns)
 
-    def priors(self, pairs: int) -> Array:
-        systems, pairs = len(self.centre), pairs * (pairs > 1)
-        measures = [INTERACTION_PRIOR] * 5 + [SCORE_PRIOR] if self.limits.size else []
-        return np.array(
-            [0] + [SCORE_PRIOR] * systems + [INTERACTION_PRIOR] * systems * pairs + [SIDE_PRIOR] * pairs + measures
-        )
+    def priors(self, pairs: int, tying: float) -> Array:
+        """`tying` pulls each system's weight towards the common one."""
+        scores, pairs = [0] + [SCORE_PRIOR + tying] * len(self.centre) + [SCORE_PRIOR], pairs * (pairs > 1)
+        measures = [MEASURE_PRIOR] * 5 + [SCORE_PRIOR] if self.limits.size else []
+        return np.array(scores + [INTERACTION_PRIOR] * pairs + [SIDE_PRIOR] * pairs + measures)
 
 
 def _evidence(
@@ -124,7 +124,10 @@ class _Sample:
             ]
         self.index = np.concatenate([np.flatnonzero(target), nontargets])
         self.design, self.target = learner.layout.design(evidence[self.index]), target[self.index]
-        self.pairs, self.priors = evidence.pairs[self.index], learner.layout.priors(evidence.pairs.shape[1])
+        self.pairs, self.priors = (
+            evidence.pairs[self.index],
+            learner.layout.priors(evidence.pairs.shape[1], self.settings.tying),
+        )
         self.has_room = bool(learner.layout.limits.size)
 
     def fit(self, weights: Array, start: Array | None = None) -> Weights:

@@ -90,8 +90,8 @@ class TrainingData:
         for weight, part in parts:
             batches: list[list[list[Row]]] = []
             filled = size
-            for speaker in part._speakers():
-                if filled >= size:
+            for speaker in sorted(part._speakers(), key=len):  # the joint posterior pads a batch to its largest speaker
+                if filled >= size or len(speaker) * len(batches[-1]) > 4 * size:
                     batches.append([])
                     filled = 0
                 batches[-1].append(speaker)
@@ -103,14 +103,12 @@ class TrainingData:
         return Stored([row for speaker in speakers for row in speaker], self.job.device)
 
     def by_speaker(self, limit: int | None = None) -> tuple[Stored, list[int]]:
-        speakers = self._speakers(by_content=limit is not None)
+        chosen = self
         if limit is not None and limit < len(self.rows):
-            rng = np.random.default_rng(self.job.settings.seed)
-            speakers = [[rows[i] for i in rng.permutation(len(rows))] for rows in speakers]
-            speakers = [speakers[i] for i in rng.permutation(len(speakers))]
-            turns = sorted((turn, index) for index, rows in enumerate(speakers) for turn in range(len(rows)))
-            taken = np.bincount([index for _, index in turns[:limit]])
-            speakers = [rows[:count] for rows, count in zip(speakers, taken, strict=False)]
+            order = np.argsort(Stored(self.rows).content_keys(), kind="stable")
+            picks = np.random.default_rng(self.job.settings.seed).choice(order, limit, replace=False)
+            chosen = replace(self, rows=[self.rows[index] for index in picks])
+        speakers = chosen._speakers()
         return self._stored(speakers), list(map(len, speakers))
 
     def split(self, share: float) -> tuple[Self, Self]:

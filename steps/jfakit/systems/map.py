@@ -54,8 +54,7 @@ class Map(System):
         """Each speaker's true-speaker model Vy + Dz, and the mean Ux of that speaker's recordings."""
         batch = SpeakerBatch(self.model.centred(recordings.stats()), sizes)
         posterior = self.inference.posterior(batch)
-        mean_x = batch.grouping().sum(posterior.x) / namespace(posterior.x).asarray(sizes, "float32")[:, None]
-        return self.inference.speaker_offsets(posterior), mean_x
+        return self.inference.speaker_offsets(posterior), batch.grouping().mean(posterior.x)
 
     def _as_models(self, recordings: Recordings, sizes: Sequence[int]) -> Block:
         offsets, mean_x = self.offsets(recordings, sizes)
@@ -73,7 +72,7 @@ class Map(System):
         compensate = self.scoring.compensation == "symmetrical" and len(self.model.channels)
         if self.scoring.method == "linear":
             stats = (stats.minus(self.inference.session_offsets(stats)) if compensate else stats).pooled(grouping)
-            return {"first": stats.first / stats.counts.sum(axis=1, keepdims=True)}
+            return {"first": stats.first, "lengths": stats.counts.sum(axis=1)}
         frames = recordings.frames()
         if compensate:
             sessions = self.inference.session_offsets(stats)
@@ -100,7 +99,7 @@ class Map(System):
 
     def _score(self, offsets: Array, tests: Block, wanted: Array | None) -> Array:
         if self.scoring.method == "linear":
-            return offsets @ tests["first"].T
+            return offsets @ tests["first"].T / tests["lengths"]
         xp, ends = namespace(offsets), [0, *tests["ends"].tolist()]
         scores = xp.zeros((len(offsets), len(ends) - 1))
         table, moved = model_table(offsets, self.ubm.size), "session" in tests or "counts" in tests

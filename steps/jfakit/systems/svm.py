@@ -47,7 +47,7 @@ class Svm(System):
 
     def warm_up(self, mapper: Mapper) -> None:
         self.front.warm_up(mapper)
-        self.solver = Negatives.of(self.negatives)
+        self.solver = Negatives(self.negatives)
 
     def _supervectors(self, recordings: Recordings, sizes: Sequence[int]) -> Array:
         assert isinstance(self.front, Map)

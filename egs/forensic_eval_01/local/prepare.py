@@ -1,0 +1,50 @@
+#!/usr/bin/env python3
+"""Lays forensic_eval_01 out for egs/custom's stages.
+
+Each test speaker's session-1 fax recording is questioned against every int recording but that speaker's session 1.
+"""
+
+import re
+from pathlib import Path
+
+from jfakit.errors import InputError
+from jfakit.files.datadir import from_rows
+from jfakit.files.pairing import make_trials
+from jfakit.files.text import read_text, write_text
+from jfakit.files.trials import write_trials
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+
+NAME = re.compile(r"(\d{4})\((\d+)\)_(fax|int)\.wav", re.IGNORECASE)
+
+
+def read_part(root: Path, part: str) -> list[dict[str, str]]:
+    rows = []
+    for path in sorted(root.glob(f"**/forensic_eval_01_{part}*/*")):
+        if match := NAME.fullmatch(path.name):
+            speaker, session, kind = match[1], f"{match[1]}-{int(match[2])}", match[3].lower()
+            labels = {"utt2spk": speaker, "spk2gender": "m", "utt2cond": kind, "utt2sess": session}
+            rows.append({"utt": f"{session}-{kind}", "wav.scp": str(path)} | labels)
+    if not rows:
+        raise InputError(
+            f"{root} has no folder forensic_eval_01_{part}_* with files like 0010(1)_fax.wav. Check the path."
+        )
+    return rows
+
+
+def prepare(job: Job) -> None:
+    root, rows = job.args.corpus, read_part(job.args.corpus, "test")
+    known = from_rows(row for row in rows if row["utt2cond"] == "int")
+    questioned = from_rows(row for row in rows if row["utt"].endswith("-1-fax"))
+    from_rows(read_part(root, "train")).write(job.out / "train")
+    known.write(job.out / "eval/enroll")
+    questioned.write(job.out / "eval/test")
+    write_trials(job.out / "eval/trials", make_trials(known, questioned))
+    about = root / "about.txt"
+    write_text(job.out / "about.txt", read_text(about) if about.is_file() else "Real speech: forensic_eval_01.\n")
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["about.txt"])
+    step.input("corpus", "the folder that holds the training and test folders", tree=True)
+    step.main(prepare)

@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from jfakit.errors import InputError
+from jfakit.scoring import metrics
+from jfakit.scoring.fusion import Learner
+from jfakit.scoring.logistic import fit_logistic
+from jfakit.scoring.normalisation import CohortScores, normalise
+from jfakit.scoring.side import Side, TrialSides, find_conditions
+from jfakit.scoring.speakers import TrialSpeakers
+from jfakit.settings import Calibration, Norm
+
+
+@pytest.mark.parametrize("method", ["z", "t", "zt", "s", "as"])
+def test_normalisation_equals_a_plain_loop(method):
+    rng = np.random.default_rng(0)
+    cohort = CohortScores(rng.normal(size=(3, 8)), rng.normal(size=(4, 8)), rng.normal(size=(8, 8)), np.arange(8) // 2)
+    (model, test), raw = np.indices((3, 4)).reshape(2, -1), rng.normal(size=12)
+
+    def standard(value, others):
+        others = sorted(others)[-5:] if method == "as" else others
+        return (value - np.mean(others)) / np.std(others)
+
+    expected = []
+    for score, m, t in zip(raw, model, test, strict=True):
+        z, tn = standard(score, cohort.of_models[m]), standard(score, cohort.of_tests[t])
+        z_cohort = [
+            standard(cohort.of_tests[t, k], [cohort.among[k, j] for j in range(8) if j // 2 != k // 2])
+            for k in range(8)
+        ]
+        expected.append({"z": z, "t": tn, "zt": standard(z, z_cohort)}.get(method, (z + tn) / 2))
+    np.testing.assert_allclose(normalise(raw, model, test, cohort, Norm(method, top=5)), expected)
+
+
+@pytest.mark.parametrize("prior", [0.5, 0.0917])
+def test_fusion_is_scikit_learns_weighted_logistic_regression(prior):
+    rng = np.random.default_rng(0)
+    target = rng.random(20_000) < 0.1
+    scores = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 3)) + target[:, None] * [1, 0.5, 0.2] + 7
+    weights = np.where(target, prior / target.mean(), (1 - prior) / (1 - target.mean()))
+    referee = LogisticRegression(C=np.inf, tol=1e-10, solver="newton-cholesky").fit(
+        scores, target, sample_weight=weights
+    )
+    expected, design = (
+        referee.decision_function(scores) - np.log(prior / (1 - prior)),
+        np.column_stack([np.ones(20_000), scores]),
+    )
+    np.testing.assert_allclose(design @ fit_logistic(design, target, prior, np.zeros(4)), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        Learner(scores, target, None, None, Calibration(prior)).fusion.apply(scores), expected, atol=0.02, rtol=0.01
+    )
+
+
+def test_separable_scores_give_finite_modest_ratios():
+    scores = np.array([[1.0], [2.0], [-1.0], [-2.0]])
+    llrs = Learner(scores, scores[:, 0] > 0, None, None, Calibration()).fusion.apply(scores)
+    assert (np.sign(llrs) == np.sign(scores[:, 0])).all() and np.abs(llrs).max() < 10
+
+
+def experiment(speakers=24, room_effect=3.0, seed=0):
+    """Six recordings a speaker. Matched conditions raise all scores, and so does a shared room."""
+    rng, count = np.random.default_rng(seed), 6 * speakers
+    condition, room = np.arange(count) % 3, rng.integers(3, size=count)
+    measures = np.array([[20, 30, -15, -30, -20], [20, 15, -14, -15, -10], [20, 20, -8, 0, 0]])[condition] + rng.normal(
+        size=(count, 5)
+    )
+    signatures = np.eye(3)[room] * (condition == 2)[:, None]
+    side = Side(np.ones(count, int), np.hstack([measures, signatures]).astype("float32"), ["abc"[c] for c in condition])
+    model, test = np.triu_indices(count, 1)
+    target, same_room = model // 6 == test // 6, (signatures @ signatures.T)[model, test] > 0
+    scores = (
+        rng.normal(size=len(model)) + 2.5 * target + 2 * (condition[model] == condition[test]) + room_effect * same_room
+    )
+    return scores[:, None], target, TrialSides(side, side, model, test), TrialSpeakers(model // 6, test // 6), same_room
+
+
+def test_side_information_helps_with_labels_and_without():
+    scores, target, sides, speakers, same_room = experiment()
+    clusters, cllr = find_conditions(sides.models.qualities), {}
+    for name, settings in {
+        "none": Calibration(side_information=False),
+        "labels": Calibration(),
+        "samples": Calibration(use_conditions=False),
+    }.items():
+        llrs = Learner(scores, target, sides, clusters, replace(settings, folds=4)).held_out(speakers)
+        cllr[name] = metrics.cross_entropy(llrs, target)
+        assert (np.mean(llrs[same_room & ~target] > np.log(10)) < 0.05) == (name != "none")
+    assert max(cllr["labels"], cllr["samples"]) < 0.8 * cllr["none"]
+
+
+def test_a_shared_room_never_counts_for_the_same_speaker():
+    scores, target, sides, _, _ = experiment(room_effect=-3)
+    assert Learner(scores, target, sides, None, Calibration()).fusion.weights.coefficients[-1] < 1e-6
+
+
+def test_strong_misleading_evidence_is_held_to_its_share():
+    scores, target, *_ = experiment(40)
+    scores = np.random.default_rng(0).normal(size=scores.shape) + 2.2 * target[:, None]
+    free, held = (
+        Learner(scores, target, None, None, Calibration(max_misleading=share)).fusion.apply(scores)
+        for share in (0, 0.005)
+    )
+    assert np.mean(free[~target] > np.log(10)) > 0.01 and 0.004 < np.mean(held[~target] > np.log(10)) <= 0.0051
+
+
+@pytest.mark.parametrize("folds", [4, 100])
+def test_no_trial_is_calibrated_on_its_own_speakers(folds):
+    scores, target, _, speakers, _ = experiment(10)
+    theirs = (speakers.model == 3) | (speakers.test == 3)
+    before, after = (
+        Learner(scores, labels, None, None, Calibration(folds=folds)).held_out(speakers)
+        for labels in (target, target ^ theirs)
+    )
+    np.testing.assert_allclose(after[theirs], before[theirs], atol=1e-3)
+    assert np.abs(after - before)[~theirs].max() > 0.5
+
+
+def test_too_few_speakers_to_cross_validate_is_explained():
+    scores, target, _, speakers, _ = experiment(3)
+    with pytest.raises(InputError, match="3 speakers are too few"):
+        Learner(scores, target, None, None, Calibration()).held_out(speakers)
+
+
+def test_target_trials_link_unlabelled_tests_to_their_speaker():
+    model, test = np.indices((2, 3)).reshape(2, -1)
+    target = np.array([1, 0, 0, 0, 1, 0], bool)
+    people = TrialSpeakers.link(["a", "b"], ["x", "y", "z"], model, test, target, np.arange(6.0))
+    assert people.count == 3 and ((people.model == people.test) == target).all()
