@@ -90,7 +90,7 @@ def data_dir(folder, recordings):
 
 
 def synthetic_librispeech(root, readers, chapters):
-    """A tree in LibriSpeech's layout. `readers` lists (part, sex), and `chapters` gives each one's chapters' seconds."""
+    """LibriSpeech's layout. `readers` lists (part, sex), and `chapters` gives each one's chapters' seconds."""
     lines = [";ID |SEX| SUBSET | MINUTES | NAME"]
     for number, (part, sex) in enumerate(readers, 10):
         lines.append(f"{number} | {sex.upper()} | {part} | 1.0 | Voice | {number}")

@@ -149,7 +149,8 @@ def test_plda_training_climbs_and_adaptation_helps_in_another_domain():
     training, settings, trainer = draw(300, 3), PldaSettings(within_smoothing=0, between_smoothing=0), Trainer()
     plda = train_plda(training, np.full(300, 3), settings, trainer)
     assert np.diff(trainer.objectives["PLDA"]).min() > 0
-    assert eer(plda, clean := draw(300, 2)) < 0.12
+    clean = draw(300, 2)
+    assert eer(plda, clean) < 0.12
     assert eer(train_plda(training, np.full(300, 3), replace(settings, lda_dim=14), Trainer()), clean) < 0.12
     shifted = clean + (3 + rng.normal(size=(600, 3)) @ nuisance) @ mixing
     assert eer(plda.adapted(shifted, 1), shifted) < 0.8 * eer(plda, shifted)

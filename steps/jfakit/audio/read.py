@@ -89,7 +89,7 @@ def check_sphere(head: bytes, size: int) -> bool:
     if size - header.header_size < header.expected_data_bytes:
         held = size - header.header_size
         raise DamagedAudioError(f"it is truncated: {held} of {header.expected_data_bytes} bytes. Copy the file again.")
-    return False
+    return header.sample_n_bytes == 1 and header.sample_byte_format != "1"  # libsndfile refuses this needless field
 
 
 def _unshorten(data: bytes) -> bytes:

@@ -35,11 +35,13 @@ class Analysis:
 
 
 def fit_measures(ubm: Gmm, frames: Array) -> Array:
-    """The log likelihood per frame and dimension, and the entropy of the Gaussians' use in the first 10 s."""
+    """How much better than the recording's own single Gaussian the UBM explains it, in nats per frame and dimension;
+    and the entropy of the Gaussians' use in the first 10 s."""
     start = ubm.moments(frames[:1000])
-    likelihood = start.log_likelihood + ubm.moments(frames[1000:]).log_likelihood
+    likelihood = (start.log_likelihood + ubm.moments(frames[1000:]).log_likelihood) / frames.size
+    own = -0.5 * np.log(2 * np.pi * np.e * frames.var(axis=0, dtype=float) + 1e-12).mean()
     shares = start.sums[:, 0] / start.frames + 1e-12
-    return np.array([likelihood / frames.size, -shares @ np.log(shares)])
+    return np.array([likelihood - own, -shares @ np.log(shares)])
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from jfakit.audio.read import Audio, command_output, decode, resample
 from jfakit.backend import Array
 from jfakit.casework.engine import Analysis, Engine
 from jfakit.casework.labels import read_ranges
+from jfakit.casework.speechlike import refuse_other_sounds
 from jfakit.errors import InputError, UnknownFormatError
 from jfakit.features import quality
 from jfakit.features.frontend import levelled
@@ -20,7 +21,6 @@ from jfakit.features.spectra import frame_view, magnitudes
 from jfakit.settings import Vad
 
 MIN_SPEECH_SECONDS = 3.0
-MIN_DYNAMICS_DB = 6.0  # between loud and quiet frames; steady noise and tones have about 3
 CONTAINERS = (
     "mov,mp4,m4a,3gp,aac,amr,amrnb,amrwb,matroska,webm,avi,asf,mpeg,mpegts,flv,ogg,wav,mp3,ac3,dss,caf"  # no playlists
 )
@@ -116,8 +116,8 @@ class Exhibit:
                 f"it lasts {len(samples) / audio.rate:.1f} s, and {MIN_SPEECH_SECONDS:g} s of speech are "
                 "needed. Supply more."
             )
-        narrow = resample(samples, audio.rate, quality.RATE)
-        powers = quality.band_levels(levelled(narrow)[0])[:, :8]
+        narrow = levelled(resample(samples, audio.rate, quality.RATE))[0]
+        powers = quality.band_levels(narrow)[:, :8]
         self.levels, self.speech = np.log(powers), select_speech(np.log(powers.sum(axis=1)), Vad(), 10)
         self.facts |= {"clipped_share": _clipped_share(samples), "bandwidth_hz": _bandwidth(samples, audio.rate)}
         analysis = (
@@ -127,11 +127,7 @@ class Exhibit:
         )
         seconds, dynamics = float(analysis.quality[quality.SECONDS]), float(analysis.quality[quality.SNR])
         self.facts |= {"net_speech_seconds": seconds, "snr_db": dynamics}
-        if dynamics < MIN_DYNAMICS_DB:
-            raise InputError(
-                f"its level varies by only {dynamics:.1f} dB, like a tone or steady noise and unlike "
-                "speech. Check the file."
-            )
+        refuse_other_sounds(narrow, self.levels, self.speech, dynamics)
         if seconds < MIN_SPEECH_SECONDS:
             raise InputError(f"it has {seconds:.1f} s of speech, and {MIN_SPEECH_SECONDS:g} s are needed. Supply more.")
         self.analysis = analysis

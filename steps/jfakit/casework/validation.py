@@ -24,7 +24,7 @@ MARGINS = {
     "reverberation": (math.inf, 2, 3),
     "level below 160 Hz": (2, 2, 20),
     "level above 3600 Hz": (2, 2, 20),
-    "fit to the background model": (2, 3, 0.1),
+    "fit to the background model": (1, 3, 0.05),
     "variety of sounds": (3, math.inf, 0.5),
 }
 NAMES = quality.MEASURES + FIT_MEASURES

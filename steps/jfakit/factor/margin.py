@@ -33,7 +33,7 @@ class Hull:
         return cls(restricted.astype("float32"), (ones / ones.sum()).astype("float32"), rho)
 
     def nearest(self, products: Array, allowed: Array) -> Array:
-        """Convex weights (M, N) of the nearest point to each of M vectors, given their products (M, N) with the hull's."""
+        """Convex weights (M, N) of the nearest point to M vectors, given their products (M, N) with the hull's."""
         xp = namespace(products)
         fixed, step = products @ self.inverse + self.start, self.inverse * self.rho
         ceiling = xp.where(allowed, xp.inf, 0).astype("float32")

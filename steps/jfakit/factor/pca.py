@@ -43,7 +43,7 @@ def likelihood_weighted(data: Batches[SpeakerBatch]) -> Supervectors:
 
 
 def about_speaker_means(batch: SpeakerBatch) -> SpeakerBatch:
-    """Each recording alone, less its speaker's mean. Unlike a mean of supervectors, this allows for unequal durations."""
+    """Each recording alone, less its speaker's mean. Unlike a mean of supervectors, this suits unequal durations."""
     grouping = batch.grouping()
     pooled = batch.stats.pooled(grouping)
     stats = batch.stats.minus(grouping.spread(times_counts(1 / (pooled.counts + 1), pooled.first)))

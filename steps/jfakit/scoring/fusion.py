@@ -61,7 +61,7 @@ class Layout:
         return _evidence(scores, sides, self.conditions, self.clusters, bool(self.limits.size))
 
     def design(self, evidence: Evidence) -> Array:
-        """Columns: 1, the scores, their mean, that mean by condition pair, the pairs, the mean by duration, the measures."""
+        """Columns: 1, scores, their mean, the mean by condition pair, pairs, the mean by duration, measures."""
         scores, pairs = (evidence.scores - self.centre) / self.spread, evidence.pairs
         mean = scores.mean(axis=1, keepdims=True)
         columns = [np.ones((len(scores), 1)), scores, mean]

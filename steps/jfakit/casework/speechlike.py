@@ -1,0 +1,36 @@
+"""Tells speech from tones and noise, without reference to any model. Each limit is far from what speech shows."""
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.errors import InputError
+from jfakit.features import quality
+from jfakit.features.pitch import pitch_features
+from jfakit.features.spectra import frame_view, magnitudes
+
+MIN_DYNAMICS_DB = 6.0  # between loud and quiet frames; steady sounds have about 3
+MIN_VARIETY_DB = 1.5  # the spread of the spectrum's shape over time; speech has 4 or more
+MIN_PERIODICITY = 0.17  # reached by a quarter of the frames; noise has 0.12, and speech 0.3 or more
+MIN_BREADTH_DB = -25.0  # the power outside a frame's ten strongest bins; speech has -13 or more
+MAX_FRAMES = 3000
+
+
+def refuse_other_sounds(samples: Array, levels: Array, speech: Array, dynamics_db: float) -> None:
+    """`levels` (T, bands) and `speech` (T,) describe the frames of `samples`, which are at quality.RATE."""
+    cause = "its level hardly varies, like a tone or steady noise" if dynamics_db < MIN_DYNAMICS_DB else ""
+    if not cause and np.count_nonzero(speech) > 1:
+        picks = np.flatnonzero(speech)[:: np.count_nonzero(speech) // MAX_FRAMES + 1]
+        stretches = frame_view(np.pad(samples, 72), 400, 80)[picks]  # the pitch analysis's window around each frame
+        shapes = quality.DECIBELS * (levels[picks] - levels[picks].mean(axis=1, keepdims=True))
+        power = np.sort(np.vstack([block**2 for _, block in magnitudes(stretches[:, 72:328], np.hanning(256))]), axis=1)
+        breadth = 10 * np.log10(power[:, :-10].sum(axis=1) / (power.sum(axis=1) + 1e-9) + 1e-9)
+        periodicity = pitch_features(stretches.ravel(), quality.RATE, 400, 400)[:, 1]
+        if np.quantile(periodicity, 0.75) < MIN_PERIODICITY:
+            cause = "it has no voiced sounds, like noise or a whisper"
+        elif (
+            np.quantile(breadth, 0.75) < MIN_BREADTH_DB
+            or np.ptp(np.quantile(shapes, [0.25, 0.75], axis=0), axis=0).mean() < MIN_VARIETY_DB
+        ):
+            cause = "it consists of tones"
+    if cause:
+        raise InputError(f"{cause}. Check the file, the channel and the time ranges.")

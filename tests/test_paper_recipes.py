@@ -1,0 +1,165 @@
+"""Miniatures of the corpus recipes, on synthetic voices laid out as LibriSpeech."""
+
+import hashlib
+import http.server
+import json
+import re
+import shutil
+import tarfile
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import ROOT, SMALL, run, scores, synthetic_librispeech
+from jfakit.files.datadir import DataDir
+from jfakit.files.trials import read_trials
+
+SRE_SYSTEMS = ["SVM512", "GMM2048", "REV2048", "GMM512", "LIA1", "LIA2", "LIA3"]
+
+
+@pytest.fixture(scope="module")
+def librispeech(tmp_path_factory):
+    readers = [("dev-clean" if n < 8 else "train-clean-5", "mf"[n % 2]) for n in range(26)]
+    return synthetic_librispeech(
+        tmp_path_factory.mktemp("tree") / "LibriSpeech", readers, lambda number: [91, 61] if number < 30 else [20]
+    )
+
+
+def test_ipsc03(librispeech, tmp_path):
+    output = run("egs/ipsc03/run.sh", "--librispeech", librispeech, "--work", tmp_path, "--config", SMALL)
+    assert "A stand-in, not IPSC-03. Synthetic voices" in output and "5 background, 3 population, 2 suspect" in output
+    assert (tmp_path / "data/standin/M001/Fixed/C/M001FRFC02_SP.wav").exists()
+    for pair in ("gsm_pstn", "pstn_gsm", "gsm_room", "room_gsm"):
+        folder = tmp_path / "exp/mismatch" / pair
+        for variant in ("matched", "mismatched", "adapted", "compensated"):
+            assert list(scores(folder / f"{variant}.llr.txt")) == read_trials(folder / "trials").pairs()
+            assert {model for model, _ in scores(folder / f"{variant}.h1.txt")} == {"M006", "M007", "M008"}
+        assert not {model for model, _ in scores(folder / "matched.background.txt")} - {f"M00{n}" for n in range(1, 6)}
+    means = pd.read_csv(tmp_path / "exp/results.csv").groupby("system").ks_to_matched.mean()
+    assert means["matched"] == 0 and means["compensated"] < means["mismatched"]
+    page = (tmp_path / "exp/report.html").read_text()
+    assert set(re.findall(r"Figure 4\.(\d+)", page)) == set(map(str, range(1, 17))) and "Table 4.4" in page
+
+
+@pytest.fixture(scope="module")
+def sre10(librispeech, tmp_path_factory):
+    work = tmp_path_factory.mktemp("sre10")
+    run(
+        "egs/sre10/run.sh",
+        "--librispeech",
+        librispeech,
+        "--work",
+        work,
+        "--config",
+        SMALL,
+        "--set",
+        "lfa.rank=2",
+        "--set",
+        "ubm.final_iterations=2",
+    )
+    return work
+
+
+def test_sre10_from_sphere_to_submission(sre10):
+    results = pd.read_csv(sre10 / "exp/results.csv")
+    pooled = results[results.condition == "all"].set_index("system")
+    assert (
+        list(pooled.index) == SRE_SYSTEMS
+        and pooled.eer.max() < 0.35
+        and {"cc2", "cc3", "male"} <= set(results.condition)
+    )
+    index, fused = read_trials(sre10 / "data/nist/eval/index").pairs(), scores(sre10 / "exp/scores/eval/LIA1.txt")
+    rows = [line.split() for line in (sre10 / "exp/submission/LIA1.txt").read_text().splitlines()]
+    assert sorted((row[3], f"{row[4]}_{row[5]}") for row in rows) == sorted(index) == sorted(fused)
+    assert all(re.fullmatch(r"core core [mf] \d+ [a-z]+ [ab] [tf] -?[\d.]+", " ".join(row)) for row in rows)
+    assert min(float(row[7]) for row in rows if row[6] == "t") > max(float(row[7]) for row in rows if row[6] == "f")
+    people = [
+        {*DataDir.read(sre10 / "data/nist/m" / part).speakers} for part in ("background", "dev/enroll", "eval/enroll")
+    ]
+    assert len(set.union(*people)) == sum(map(len, people)) <= 13  # persons, not model ids
+
+
+def test_sre10_preparation_counts_missing_audio_and_refuses_truncation(sre10, tmp_path):
+    root, conf = shutil.copytree(sre10 / "data/standin", tmp_path / "ldc"), ROOT / "egs/sre10/conf"
+
+    def prepare(*options, **expectation):
+        return run(
+            "egs/sre10/local/prepare.py",
+            *options,
+            conf / "corpora.toml",
+            conf / "selections.toml",
+            root,
+            tmp_path / "out",
+            **expectation,
+        )
+
+    lost, cut = sorted(root.glob("LDC2006S44/**/*.sph"))[:2]
+    lost.unlink()
+    assert "1 audio files are missing" in prepare("--task", "coreext", "--sph2pipe", "/my tools/sph2pipe")
+    assert lost.name in (tmp_path / "out/missing_audio").read_text()
+    assert len(read_trials(tmp_path / "out/eval/trials")) > len(read_trials(sre10 / "data/nist/eval/trials"))
+    assert all(
+        entry.startswith("'/my tools/sph2pipe' -f wav -p /")
+        for entry in DataDir.read(tmp_path / "out/eval/test")["wav.scp"].values()
+    )
+    cut.write_bytes(cut.read_bytes()[:5000])
+    assert f"{cut}: it is truncated" in prepare(fails=True)
+
+
+def test_forensic_eval_01(librispeech, tmp_path):
+    run(
+        "egs/forensic_eval_01/run.sh",
+        "--librispeech",
+        librispeech,
+        "--work",
+        tmp_path,
+        "--config",
+        SMALL,
+        "--set",
+        "calibration.folds=1000",
+    )
+    trials = read_trials(tmp_path / "data/eval/trials")
+    assert (len(trials), trials.target.sum()) == (6 * 12 - 6, 6) and all(
+        name.endswith("-1-fax") for name in trials.tests
+    )
+    figures = json.loads((tmp_path / "exp/benchmark/metrics.json").read_text())
+    assert figures["cllr_mean"] <= figures["cllr_pooled"] < 1 and np.isfinite(figures["credible_interval_95"])
+
+
+def test_librispeech_downloads_resume_and_are_checked(librispeech, tmp_path):
+    archives, ranges = {}, []
+    for resource, part in ((12, "dev-clean"), (31, "train-clean-5")):
+        with tarfile.open(tmp_path / part, "w:gz", compresslevel=0) as packed:
+            for name in (part, "SPEAKERS.TXT"):
+                packed.add(librispeech / name, f"LibriSpeech/{name}")
+        archives[f"/{resource}/{part}.tar.gz"] = (tmp_path / part).read_bytes()
+
+    class Server(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            ranges.append(int(self.headers.get("Range", "bytes=0-")[6:-1]))
+            body = archives[self.path][ranges[-1] :]
+            self.send_response(206 if ranges[-1] else 200)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body[: 2**21] if len(ranges) == 2 else body)
+
+    (tmp_path / "sums").write_text(
+        "".join(f"{hashlib.md5(data).hexdigest()}  {name[4:]}\n" for name, data in archives.items())
+    )
+    with http.server.HTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        arguments = ["egs/librispeech/run.sh", "--work", tmp_path, "--train-parts", "train-clean-5", "--stop-stage", 1]
+        arguments += ["--url", f"http://127.0.0.1:{server.server_port}"]
+        local = {"no_proxy": "127.0.0.1"}
+        assert "has the MD5" in run(*arguments, fails=True, env=local)
+        assert "Run again to resume" in run(*arguments, "--md5sums", tmp_path / "sums", fails=True, env=local)
+        run(*arguments, "--md5sums", tmp_path / "sums", env=local)
+        server.shutdown()
+    assert ranges == [0, 0, 2**21, 0]
+    train, enroll, test = (DataDir.read(tmp_path / "data" / part) for part in ("train", "eval/enroll", "eval/test"))
+    assert len(train.speakers) == 18 and not train.speakers.keys() & test.speakers.keys()
+    assert all(
+        enroll["utt2sess"][a] != test["utt2sess"][b] for a, b in read_trials(tmp_path / "data/eval/trials").pairs()
+    )

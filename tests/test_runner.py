@@ -1,0 +1,191 @@
+"""Reruns, swapped outputs and interruptions: never a stale or partial result."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers import ENVIRONMENT, SMALL, assert_same_scores, command, copy_tables, custom, data_dir, remade, run, speech
+from jfakit.audio.channels import write_audio
+from jfakit.files import store
+from jfakit.stages.origin import read_model
+
+FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
+
+
+def start(program, *arguments):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return subprocess.Popen(command(program, *arguments), env=ENVIRONMENT, start_new_session=True, **quiet)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def test_a_rerun_redoes_exactly_what_depends_on_a_change(corpus, tmp_path):
+    own, work = copy_tables(corpus, tmp_path / "my corpus"), tmp_path / "my wörk"
+    scp = own / "eval/test/wav.scp"
+    audio = Path(shutil.copy(original := scp.read_text().split()[1], tmp_path / "copy.wav"))
+    scp.write_text(scp.read_text().replace(original, str(audio)))
+
+    def rerun(*arguments, **options):
+        return custom(own, work, "--stop-stage", 8, *arguments, **options)
+
+    assert "Stage 1 has not finished: run with --stage 1" in rerun("--stage", 5, fails=True)
+    assert len(remade(rerun())) == 15
+    assert remade(rerun()) == []
+    assert remade(rerun("--stage", 8)) == ["score_system", "normalize_scores"]
+    assert (
+        "ubm.gaussians" not in (stale := rerun("--stage", 7, "--set", "ubm.gaussians=8", fails=True))
+        and "Run with --stage 4" in stale
+    )
+    write_audio(audio, speech(5), 8000)
+    changed = rerun()
+    assert remade(changed) == [
+        "import_corpus",
+        "make_feats",
+        "measure_quality",
+        "compute_stats",
+        "score_system",
+        "normalize_scores",
+    ]
+    assert "feats/eval/test\n" in changed
+    assert remade(rerun("--set", "norm.method=s")) == ["normalize_scores"]
+
+    run("steps/train_ubm.py", "--set", "ubm.gaussians=4", work / "exp/main/feats/train", tmp_path / "mine")
+    run("steps/convert_model.py", tmp_path / "mine", tmp_path / "converted")
+    shutil.copy(tmp_path / "converted/kaldi.dubm", work / "exp/main/ubm/final.dubm")
+    swapped = rerun("--stage", 4)
+    assert "using yours" in swapped and remade(swapped)[:4] == ["compute_stats"] * 3 + ["train_system"]
+    assert read_model(work / "exp/systems/lfa/model").origin.ubm.size == 4
+
+
+def test_changed_code_is_a_change(finished, tmp_path):
+    program = Path(shutil.copy(Path(__file__).parents[1] / "utils/copy_trials.py", tmp_path))
+    arguments = program, finished / "data/eval/trials", tmp_path / "trials"
+    assert remade(run(*arguments)) and not remade(run(*arguments))
+    program.write_text(program.read_text() + "# edited\n")
+    assert remade(run(*arguments))
+
+
+def test_a_users_files_are_never_overwritten(tmp_path):
+    folder, out = data_dir(tmp_path / "data", {"a-1": speech()}), tmp_path / "out"
+    assert "both an input and OUT" in run("steps/make_feats.py", folder, folder, fails=True)
+    out.mkdir()
+    for name in ("notes", "utt2spk", "feats.scp"):
+        (out / name).write_text("mine")
+    assert "was not written by this step" in run("steps/make_feats.py", folder, out, fails=True)
+    (out / "feats.scp").unlink()
+    run("steps/make_feats.py", folder, out)
+    assert (out / "notes").read_text() == (out / ".backup/utt2spk").read_text() == "mine"
+
+
+def test_twenty_kills_and_a_full_disk_change_no_score(corpus, finished, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    assert "Free some disk space" in custom(corpus, tmp_path, fails=True, preexec_fn=small_disk)
+    rng = random.Random(0)
+    for _ in range(20):
+        arguments = command("egs/custom/run.sh", "--corpus", corpus, "--work", tmp_path, "--config", SMALL, "--nj", 2)
+        with subprocess.Popen(
+            arguments,
+            env=ENVIRONMENT,
+            start_new_session=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as process:
+            making = (line for line in process.stdout if ": making " in line)
+            if next(making, None) and (rng.random() < 0.5 or next(making, None)):
+                time.sleep(rng.uniform(0, 0.15))
+                os.killpg(process.pid, signal.SIGKILL)
+            process.stdout.read()
+    custom(corpus, tmp_path)
+    assert_same_scores(finished / FINAL, tmp_path / FINAL)
+
+
+def test_long_em_resumes_from_its_last_iteration(finished, tmp_path):
+    arguments = "--set", "ubm.gaussians=64", "--set", "ubm.final_iterations=60", finished / "exp/main/feats/train"
+    run("steps/train_ubm.py", *arguments, tmp_path / "whole")
+    log = tmp_path / "cut/log/train_ubm.log"
+    with start("steps/train_ubm.py", *arguments, tmp_path / "cut") as process:
+        wait_until(lambda: log.exists() and "all frames, iteration 20 of" in log.read_text())
+        process.kill()
+    assert "UBM on all frames: resuming after iteration" in run("steps/train_ubm.py", *arguments, tmp_path / "cut")
+    assert store.digest(read_model(tmp_path / "cut")) == store.digest(read_model(tmp_path / "whole"))
+
+
+def test_two_runs_at_once_with_any_nj_give_the_same_scores(corpus, finished, tmp_path):
+    runs = [
+        start(
+            "egs/custom/run.sh",
+            "--corpus",
+            corpus,
+            "--work",
+            tmp_path,
+            "--config",
+            SMALL,
+            "--stop-stage",
+            9,
+            "--nj",
+            jobs,
+        )
+        for jobs in (3, 2)
+    ]
+    assert [process.wait() for process in runs] == [0, 0]
+    assert_same_scores(finished / FINAL, tmp_path / FINAL, 1e-6)
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "SIGKILL to the parent"])
+def test_no_worker_is_left_behind(tmp_path, how):
+    import psutil
+
+    folder = data_dir(
+        tmp_path / "data", {f"a-{n}": f"touch {tmp_path}/started{n}; sleep 2; false |" for n in range(40)}
+    )
+    with start("steps/make_feats.py", "--nj", 2, folder, tmp_path / "out") as process:
+        wait_until(lambda: len(list(tmp_path.glob("started*"))) == 2)
+        workers = psutil.Process(process.pid).children()
+        os.killpg(process.pid, signal.SIGINT) if how == "Ctrl-C" else process.kill()
+    wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
+    assert len(workers) == 2 and process.returncode == (130 if how == "Ctrl-C" else -9)
+    assert not (tmp_path / "out/feats.scp").exists()
+
+
+def test_models_and_data_of_different_origins_are_refused(finished, corpus, tmp_path):
+    exp, test = finished / "exp", corpus / "eval/test"
+    run("steps/make_feats.py", test, tmp_path / "other")
+    assert "different front ends: features.window" in run(
+        "steps/compute_stats.py", exp / "main/ubm", tmp_path / "other", tmp_path / "x", fails=True
+    )
+    run("steps/train_ubm.py", "--set", "ubm.gaussians=16", exp / "main/feats/train", tmp_path / "ubm")
+    sides = exp / "main/stats/eval/enroll", exp / "main/stats/eval/test", corpus / "eval/trials"
+    assert "different ubms" in run("steps/score_gmm.py", tmp_path / "ubm", *sides, tmp_path / "x", fails=True)
+    run("steps/convert_model.py", tmp_path / "ubm", tmp_path / "foreign")
+    assert "have 63" in run(
+        "steps/compute_stats.py", tmp_path / "foreign/alize.gmm", tmp_path / "other", tmp_path / "x", fails=True
+    )
+    assert "Run steps/make_feats.py first" in run("steps/train_ubm.py", test, tmp_path / "x", fails=True)
+
+
+def test_features_that_are_not_finite_are_named(tmp_path):
+    (tmp_path / "feats.ark").write_text("a [\n 1 2\n 3 4 ]\nb [\n 1 nan\n 3 4 ]\n")
+    (tmp_path / "utt2spk").write_text("a s\nb s\n")
+    assert "b has values that are not finite" in run("steps/train_ubm.py", tmp_path, tmp_path / "ubm", fails=True)
+
+
+def test_a_failed_publication_is_never_read(finished, tmp_path):
+    run("utils/subset_data_dir.py", finished / "exp/main/feats/train", tmp_path / "feats")
+    (tmp_path / "feats/.stage/record.json").write_text('{"publishing": true, "files": {"utt2spk": ""}}')
+    assert "missing or unfinished" in run("steps/train_ubm.py", tmp_path / "feats", tmp_path / "ubm", fails=True)
+    assert remade(run("utils/subset_data_dir.py", finished / "exp/main/feats/train", tmp_path / "feats"))

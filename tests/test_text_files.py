@@ -1,0 +1,246 @@
+"""Tables, lists and configs as people save them: the clean file's result, or a message that names the cause."""
+
+import csv
+import random
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import data_dir, run
+from jfakit.config import Config
+from jfakit.errors import InputError
+from jfakit.files.datadir import FORMS, DataDir, combine, from_rows, read_table
+from jfakit.files.pairing import make_trials
+from jfakit.files.text import write_csv
+from jfakit.files.trials import Trials, read_scores, read_trials, scores_for, write_scores, write_trials
+from jfakit.files.validation import read_checked
+
+SAVED_AS = {
+    "clean": lambda text, header: text,
+    "crlf": lambda text, header: text.replace("\n", "\r\n"),
+    "cr": lambda text, header: text.replace("\n", "\r"),
+    "bom": lambda text, header: "\ufeff" + text,
+    "tabs": lambda text, header: text.replace(" ", "\t"),
+    "padded": lambda text, header: "  " + text.replace(" ", "   ").replace("\n", " \n"),
+    "blank lines": lambda text, header: "\n" + text.replace("\n", "\n\n"),
+    "no last newline": lambda text, header: text.rstrip(),
+    "header": lambda text, header: f"{header}\n{text}",
+    "title and header": lambda text, header: f"Exported from the laboratory's list, 2026\n\n{header}\n{text}",
+    "comment": lambda text, header: f"# made by hand on Monday\n{text}",
+    "semicolons": lambda text, header: f"{header}\n{text}\n;;\n".replace(" ", ";"),
+    "commas": lambda text, header: text.replace(" ", ", "),
+    "quoted": lambda text, header: "".join('"' + line.replace(" ", '","') + '"\n' for line in text.splitlines()),
+    "repeated line": lambda text, header: text + text.splitlines()[0],
+}
+saved = pytest.mark.parametrize("change", SAVED_AS.values(), ids=SAVED_AS)
+ids = st.text("ab01-_.é名/=+'$%", min_size=1, max_size=6).filter(lambda name: any(c in name for c in "01é名"))
+PAIRS = [("007", "NA"), ("Zoë", "7"), ("null", "1e3")]
+
+
+def written(folder, text, name="file"):
+    (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / name
+
+
+@saved
+def test_trials_and_scores(tmp_path, change):
+    trials = read_trials(
+        written(tmp_path, change("007 NA target\nZoë 7 NonTarget\nnull 1e3 TARGET\n", "Enroll Test Label"))
+    )
+    assert (trials.pairs(), trials.target.tolist()) == (PAIRS, [True, False, True])
+    scored, values = read_scores(
+        written(tmp_path, change("007 NA 1.5\nZoë 7 -2\nnull 1e3 3E-1\n", "model_id test_id LLR"))
+    )
+    assert (scored.pairs(), values.tolist()) == (PAIRS, [1.5, -2, 0.3])
+
+
+@saved
+@pytest.mark.parametrize(
+    ("name", "text", "header", "expected"),
+    [
+        ("utt2spk", "007 NA\nZoë 7\nnull 1e3\n", "utterance speaker", dict(PAIRS)),
+        ("spk2gender", "007 M\nZoë female\nNA f\n", "Speaker Sex", {"007": "m", "Zoë": "f", "NA": "f"}),
+        ("utt2cond", "a GSM\nb gsm\nc room\n", "utt condition", {"a": "gsm", "b": "gsm", "c": "room"}),
+        (
+            "wav.scp",
+            "a /x/é.wav\nb /x/b.wav\nc /c.flac\n",
+            "id path",
+            {"a": "/x/é.wav", "b": "/x/b.wav", "c": "/c.flac"},
+        ),
+        (
+            "segments",
+            "a r 0 1.5\nb r 2 3\nc q 0 1\n",
+            "utt reco start end",
+            {"a": "r 0 1.5", "b": "r 2 3", "c": "q 0 1"},
+        ),
+    ],
+)
+def test_tables(tmp_path, change, name, text, header, expected):
+    assert read_table(written(tmp_path, change(text, header)), name)[0] == expected
+
+
+def test_voxceleb_lists_decimal_commas_and_paths_with_spaces(tmp_path):
+    trials = read_trials(written(tmp_path, "1 id1/a/1.wav id1/b/2.wav\n0 id1/a/1.wav id2/c/3.wav\n"))
+    assert (trials.pairs()[1], trials.target.tolist()) == (("id1/a/1.wav", "id2/c/3.wav"), [True, False])
+    assert read_trials(written(tmp_path, "1 a target\n0 b nontarget\n")).pairs() == [("1", "a"), ("0", "b")]
+    assert read_scores(written(tmp_path, "a;b;1,5\na;c;-0,25\n"))[1].tolist() == [1.5, -0.25]
+    (tmp_path / "my audio").mkdir()
+    audio = written(tmp_path, "", "my audio/a  b.wav")
+    table = read_table(written(tmp_path, f'a {audio}\nb "{audio}"\nc my audio/a  b.wav\n'), "wav.scp")[0]
+    assert set(table.values()) == {str(audio)}
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (read_trials, "a b target\na c maybe\n", r"file:2: 'maybe' must be target or nontarget"),
+        (read_trials, "a b target\n\na c\n", r"file:3: expected"),
+        (read_trials, "a b target\na b nontarget\n", r"file:2: .* another value on line 1"),
+        (read_trials, "\n\n", "is empty"),
+        (read_trials, "a b target\n".encode("utf-16"), "UTF-8"),
+        (read_trials, "é b target\n".encode("latin-1"), "UTF-8"),
+        (read_scores, "a b 1\na c nan\n", r"file:2: 'nan' must be a finite number"),
+        (read_scores, "a b 1,5\n", r"file:1: '1,5' must be a finite number"),
+        (lambda path: read_trials(path).labels(), "a b target\n", "no nontarget trials"),
+        (lambda path: read_table(path, "utt2spk"), "a s\nb s t\n", r"file:2: expected 'utterance speaker'"),
+        (lambda path: read_table(path, "segments"), "a r 2 1\n", r"file:1: .* start < end"),
+        (lambda path: read_table(path, "feats.scp"), "a touch x |\n", "only wav.scp may hold commands"),
+        (
+            lambda path: Config([path]).settings(),
+            "[ubm]\ngausians = 8\n",
+            "ubm.gausians is not a setting. Did you mean gaussians",
+        ),
+        (lambda path: Config([path]).settings(), "[ubm]\ngaussians = 1e9\n", "whole number"),
+        (lambda path: Config([path]).settings(), "[ubm]\ngaussians = 100000\n", "between 1 and 8192"),
+        (lambda path: Config([path]).settings(), "[lfa]\nrelevance = 1,5\n", "line 2"),
+        (lambda path: Config([path]).settings("x"), '[system.x]\nstream = "../.."\n', "cannot name a system or stream"),
+    ],
+)
+def test_bad_files_get_a_message(tmp_path, read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(written(tmp_path, text))
+
+
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "utt2spk").open("wb") as file:
+        file.truncate(2**31)
+    with pytest.raises(InputError, match="over the limit"):
+        DataDir.read(tmp_path)
+
+
+def test_configs_layer_and_forgive_case(tmp_path):
+    first = written(
+        tmp_path,
+        "\ufeff[UBM]\r\nGaussians = 8\r\n[stream.s.ubm]\r\ngaussians = 4\r\n[system.X]\r\nstream = "
+        "'s'\r\nnorm.method = 'ZT'",
+    )
+    assert (Config([first]).settings().ubm.gaussians, Config([first]).settings("X").ubm.gaussians) == (8, 4)
+    assert Config([first]).settings("X").norm.method == "zt"
+    assert Config([first], ["ubm.gaussians=2", "norm.method=s"]).settings("X").ubm.gaussians == 2
+
+
+@given(
+    st.dictionaries(
+        st.tuples(ids, ids), st.tuples(st.booleans(), st.floats(-1e6, 1e6, width=16 * 2)), min_size=1, max_size=8
+    ),
+    st.randoms(),
+)
+def test_lists_round_trip_and_join_in_any_order(tmp_path, rows, rng):
+    pairs, shuffled = list(rows), random.Random(rng.random()).sample(list(rows), len(rows))
+    write_trials(tmp_path / "trials", Trials.of(pairs, [rows[pair][0] for pair in pairs]))
+    write_scores(tmp_path / "scores", Trials.of(shuffled), np.array([rows[pair][1] for pair in shuffled]))
+    trials = read_trials(tmp_path / "trials")
+    assert trials.pairs() == pairs and trials.target.tolist() == [rows[pair][0] for pair in pairs]
+    np.testing.assert_allclose(scores_for(trials, tmp_path / "scores"), [rows[pair][1] for pair in pairs], rtol=1e-7)
+
+
+@given(st.dictionaries(ids, ids, min_size=1, max_size=8))
+def test_data_directories_round_trip(tmp_path, speakers):
+    data = from_rows(
+        {"utt": utterance, "utt2spk": speaker, "wav.scp": f"/a b/{utterance}"}
+        for utterance, speaker in speakers.items()
+    )
+    data.write(tmp_path)
+    assert {name: table for name, table in read_checked(tmp_path).tables.items() if table} == data.tables
+
+
+@given(st.one_of(st.binary(max_size=60), st.text('ab1 .;,"#|[]=:\t\r\n-~', max_size=60).map(str.encode)))
+def test_no_text_makes_a_parser_crash(tmp_path, data):
+    path, outcomes = written(tmp_path, data), []
+    for read in (
+        read_trials,
+        read_scores,
+        lambda path: Config([path]).settings(),
+        *(lambda path, n=name: read_table(path, n) for name in FORMS),
+    ):
+        try:
+            outcomes.append(read(path) is not None)
+        except InputError as error:
+            outcomes.append(str(path) in str(error))
+    assert all(outcomes)
+
+
+def test_a_trial_without_a_score_is_never_dropped(tmp_path):
+    trials = read_trials(written(tmp_path, "a b target\na c nontarget\n", "trials"))
+    with pytest.raises(InputError, match=r"trials:2: trial 'a c' has no score .* \(1 of 2"):
+        scores_for(trials, written(tmp_path, "a b 1\nx c 2\n"))
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    write_csv(tmp_path / "out.csv", [{"condition": "=1+1", "other": 'a,"b"', "score": -1.5}])
+    assert list(csv.reader((tmp_path / "out.csv").read_text().splitlines()))[1] == ["'=1+1", 'a,"b"', "-1.5"]
+
+
+def test_trials_never_pair_an_occasion_with_itself_or_the_sexes():
+    rows = [
+        ("a1", "a", "f", "x"),
+        ("a2", "a", "f", "x"),
+        ("a3", "a", "f", "y"),
+        ("b1", "b", "f", "y"),
+        ("c1", "c", "m", "z"),
+    ]
+    data = from_rows(dict(zip(("utt", "utt2spk", "spk2gender", "utt2sess"), row, strict=True)) for row in rows)
+    trials = make_trials(data.subset(["a1", "b1"]), data)
+    assert dict(zip(trials.pairs(), trials.target, strict=True)) == {
+        ("a1", "a3"): 1,
+        ("a1", "b1"): 0,
+        ("b1", "a1"): 0,
+        ("b1", "a2"): 0,
+    }
+
+
+def test_combining_refuses_clashing_ids():
+    first, second = (from_rows([{"utt": "u", "utt2spk": speaker}]) for speaker in "ab")
+    assert combine([first, first]).utterances == ["u"]
+    with pytest.raises(InputError, match="own prefix"):
+        combine([first, second])
+
+
+def test_validate_names_each_fault_and_fix_mends_without_loss(tmp_path):
+    folder = data_dir(tmp_path / "data", {"b-1": np.ones(9), "a-1": np.ones(9), "a-2": np.ones(9)})
+    (folder / "wav.scp").write_text((folder / "wav.scp").read_text().replace("a-2 ", "a-3 "))
+    before = (folder / "utt2spk").read_text()
+    output = run("utils/validate_data_dir.py", folder, fails=True)
+    assert "utt2spk:3: a-2 has no line in wav.scp" in output and "utt2spk:2: a-1 is out of order" in output
+    assert "left out a-2, a-3" in run("utils/fix_data_dir.py", folder)
+    assert "2 utterances of 2 speakers" in run("utils/validate_data_dir.py", folder)
+    assert (folder / ".backup/utt2spk").read_text() == before
+
+
+def test_speaker_order_is_explained_with_both_lines(tmp_path):
+    folder = data_dir(tmp_path, {"a": np.ones(9), "b": np.ones(9)})
+    (folder / "utt2spk").write_text("a s2\nb s1\n")
+    output = run("utils/validate_data_dir.py", folder, fails=True)
+    assert "'a s2' sorts before 'b s1'" in output and "s2-a, s1-b" in output
+
+
+def test_subset_combine_and_make_trials_from_the_command_line(corpus, tmp_path):
+    for sex in "mf":
+        run("utils/subset_data_dir.py", "--gender", sex, corpus / "train", tmp_path / sex)
+    run("utils/combine_data.py", tmp_path / "m", tmp_path / "f", tmp_path / "all")
+    assert read_checked(tmp_path / "all").tables == read_checked(corpus / "train").tables
+    assert "240 target and 2016 non-target" in run(
+        "utils/make_trials.py", tmp_path / "m", tmp_path / "all", tmp_path / "trials"
+    )
