@@ -16,8 +16,13 @@ from jfakit.stages.stored import Stored
 SPEECH = speech(3)
 FORMATS = [
     *(("WAV", subtype) for subtype in ("PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "ULAW", "ALAW", "GSM610")),
-    ("FLAC", "PCM_16"), ("OGG", "OPUS"), ("OGG", "VORBIS"), ("MP3", "MPEG_LAYER_III"), ("NIST", "PCM_16"), ("NIST", "ULAW"),
-]  # fmt: skip
+    ("FLAC", "PCM_16"),
+    ("OGG", "OPUS"),
+    ("OGG", "VORBIS"),
+    ("MP3", "MPEG_LAYER_III"),
+    ("NIST", "PCM_16"),
+    ("NIST", "ULAW"),
+]
 
 
 def sphere(coding, count, channels, width, body):

@@ -1,6 +1,6 @@
 import pytest
 
-from helpers import assert_same_scores, custom, run
+from helpers import ENVIRONMENT, ROOT, assert_same_scores, custom, run, scores
 from jfakit.backend import device_namespace
 from jfakit.errors import InputError
 
@@ -12,25 +12,30 @@ def has_gpu():
         return False
 
 
-@pytest.mark.skipif(not has_gpu(), reason="needs CuPy and a GPU")
-@pytest.mark.parametrize("scoring", ["linear", "frames"])
-def test_cuda_gives_the_cpus_scores(corpus, tmp_path, scoring):
-    systems = ["lfa", "jfa", "svm", "plda"]
-    for device in ("cpu", "cuda"):
-        custom(
-            corpus,
-            tmp_path / device,
-            "--device",
-            device,
-            "--systems",
-            " ".join(systems),
-            "--stop-stage",
-            8,
-            "--set",
-            f"scoring.method={scoring}",
-        )
-    for name in systems:
-        assert_same_scores(*(tmp_path / device / f"exp/scores/eval/{name}.txt" for device in ("cpu", "cuda")), 2e-2)
+SYSTEMS = """
+ubm.gaussians = 256
+[system]
+pca = { kind = "jfa", jfa = { regimen = "pca", diagonal = "joint", adapt_to_enrolment = true } }
+top = { kind = "lfa", scoring = { method = "frames" }, norm.cohort = 12 }
+"""
+STRICT = {"PYTHONPATH": f"{ROOT / 'tests/strict_device'}:{ENVIRONMENT['PYTHONPATH']}"}
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [pytest.param({}, marks=pytest.mark.skipif(not has_gpu(), reason="needs CuPy and a GPU")), STRICT],
+    ids=["CuPy", "stand-in"],
+)
+def test_cuda_gives_the_cpus_scores(corpus, tmp_path, environment):
+    """From one UBM, because its many iterations would magnify rounding."""
+    (tmp_path / "systems.toml").write_text(SYSTEMS)
+    systems, found = ["pca", "top", "svm", "plda"], {}
+    options = ["--config", tmp_path / "systems.toml", "--systems", " ".join(systems), "--set", "augmented=false", "--stop-stage", 8]
+    for device, first in (("cuda", 1), ("cpu", 5)):
+        custom(corpus, tmp_path, *options, "--device", device, "--stage", first, env=environment)
+        found[device] = [scores(tmp_path / f"exp/scores/eval/{name}.txt") for name in systems]
+    for pair in zip(*found.values(), strict=True):
+        assert_same_scores(*pair, 2e-2)
 
 
 @pytest.mark.skipif(has_gpu(), reason="there is a GPU")

@@ -21,21 +21,21 @@ SRE_SYSTEMS = ["SVM512", "GMM2048", "REV2048", "GMM512", "LIA1", "LIA2", "LIA3"]
 
 @pytest.fixture(scope="module")
 def librispeech(tmp_path_factory):
-    readers = [("dev-clean" if n < 8 else "train-clean-5", "mf"[n % 2]) for n in range(26)]
+    readers = [("dev-clean" if n < 8 else "train-clean-5", "mf"[n % 2]) for n in range(28)]
     return synthetic_librispeech(
-        tmp_path_factory.mktemp("tree") / "LibriSpeech", readers, lambda number: [91, 61] if number < 30 else [20]
+        tmp_path_factory.mktemp("tree") / "LibriSpeech", readers, lambda number: [91, 61] if number < 32 else [20]
     )
 
 
 def test_ipsc03(librispeech, tmp_path):
     output = run("egs/ipsc03/run.sh", "--librispeech", librispeech, "--work", tmp_path, "--config", SMALL)
-    assert "A stand-in, not IPSC-03. Synthetic voices" in output and "5 background, 3 population, 2 suspect" in output
+    assert "A stand-in, not IPSC-03. Synthetic voices" in output and "5 background, 4 population, 2 suspect" in output
     assert (tmp_path / "data/standin/M001/Fixed/C/M001FRFC02_SP.wav").exists()
     for pair in ("gsm_pstn", "pstn_gsm", "gsm_room", "room_gsm"):
         folder = tmp_path / "exp/mismatch" / pair
         for variant in ("matched", "mismatched", "adapted", "compensated"):
             assert list(scores(folder / f"{variant}.llr.txt")) == read_trials(folder / "trials").pairs()
-            assert {model for model, _ in scores(folder / f"{variant}.h1.txt")} == {"M006", "M007", "M008"}
+            assert {model for model, _ in scores(folder / f"{variant}.h1.txt")} == {"M006", "M007", "M008", "M009"}
         assert not {model for model, _ in scores(folder / "matched.background.txt")} - {f"M00{n}" for n in range(1, 6)}
     means = pd.read_csv(tmp_path / "exp/results.csv").groupby("system").ks_to_matched.mean()
     assert means["matched"] == 0 and means["compensated"] < means["mismatched"]
@@ -78,7 +78,7 @@ def test_sre10_from_sphere_to_submission(sre10):
     people = [
         {*DataDir.read(sre10 / "data/nist/m" / part).speakers} for part in ("background", "dev/enroll", "eval/enroll")
     ]
-    assert len(set.union(*people)) == sum(map(len, people)) <= 13  # persons, not model ids
+    assert len(set.union(*people)) == sum(map(len, people)) <= 14  # persons, not model ids
 
 
 def test_sre10_preparation_counts_missing_audio_and_refuses_truncation(sre10, tmp_path):
@@ -121,7 +121,7 @@ def test_forensic_eval_01(librispeech, tmp_path):
         "calibration.folds=1000",
     )
     trials = read_trials(tmp_path / "data/eval/trials")
-    assert (len(trials), trials.target.sum()) == (6 * 12 - 6, 6) and all(
+    assert (len(trials), trials.target.sum()) == (7 * 14 - 7, 7) and all(
         name.endswith("-1-fax") for name in trials.tests
     )
     figures = json.loads((tmp_path / "exp/benchmark/metrics.json").read_text())
@@ -159,7 +159,7 @@ def test_librispeech_downloads_resume_and_are_checked(librispeech, tmp_path):
         server.shutdown()
     assert ranges == [0, 0, 2**21, 0]
     train, enroll, test = (DataDir.read(tmp_path / "data" / part) for part in ("train", "eval/enroll", "eval/test"))
-    assert len(train.speakers) == 18 and not train.speakers.keys() & test.speakers.keys()
+    assert len(train.speakers) == 20 and not train.speakers.keys() & test.speakers.keys()
     assert all(
         enroll["utt2sess"][a] != test["utt2sess"][b] for a, b in read_trials(tmp_path / "data/eval/trials").pairs()
     )

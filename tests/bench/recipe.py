@@ -1,4 +1,7 @@
-"""Whole recipes. Usage: recipe.py WORK CORPUS [KALDI_SCRIPT], where the script takes CORPUS and OUT and writes OUT/scores."""
+"""Whole recipes. Usage: recipe.py WORK CORPUS [KALDI_SCRIPT]
+
+The script takes CORPUS and OUT, and writes OUT/scores.
+"""
 
 import shutil
 import sys

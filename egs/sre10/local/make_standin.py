@@ -136,7 +136,7 @@ def build(job: Job) -> None:
                 f"{2 * SECONDS} s or "
                 "more, and 2 further readers. Add another part."
             )
-        groups = dict(zip(testable, cycle(["sre10", "sre08", "sre10", "sre08", "background"])))
+        groups = dict(zip(testable, cycle(["background", "sre10", "sre08", "sre10", "sre08"])))
         speakers += [(groups.get(reader, "background"), reader) for reader in long]
     renderer = Renderer(job.out, job.settings.seed)
     shards = [(group, reader, partner) for (group, reader), partner in zip(speakers, cycle(brief[-2:]))]

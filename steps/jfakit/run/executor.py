@@ -124,7 +124,7 @@ def _queue_cluster(words: list[str], jobs: int, logs: Path) -> Any:
         job_extra_directives=options.directive,
         log_directory=str(logs),
         local_directory=str(logs),
-        scheduler_options={"dashboard": False, "dashboard_address": None}
+        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
         | ({"host": options.host} if options.host else {}),
         security=True,
         shared_temp_directory=str(logs),  # without TLS, anyone on the network could submit code
