@@ -33,6 +33,24 @@ def fits(ubm: Gmm, data: DataDir, names: list[str]) -> Array:
     return np.stack([fit_measures(ubm, recordings[index : index + 1].frames()[0]) for index in order])
 
 
+def population_text(job: Job, scored: Scored) -> str:
+    """The trials are the user's own list, so the report must say whether they could flatter the model."""
+    text = (
+        read_text(job.args.about).strip()
+        if job.args.about
+        else "The speakers of the corpus that the recipe calibrated on."
+    )
+    trials, enroll, test = scored.trials, scored.enroll, scored.test
+    if not (enroll and test and enroll["utt2sess"] and test["utt2sess"]):
+        return f"{text} Their recording sessions are not known, so trials may pair a session with itself."
+    sessions = [{enroll["utt2sess"][utterance] for utterance in enroll.members(name)} for name in trials.models]
+    shared = sum(
+        test["utt2sess"][trials.tests[t]] in sessions[m]
+        for m, t in zip(trials.model.tolist(), trials.test.tolist(), strict=True)
+    )
+    return f"{text} {shared or 'None'} of the trials pair a recording session with itself."
+
+
 def export(job: Job) -> None:
     args = job.args
     if len(args.scorer) != len(args.scores):
@@ -57,7 +75,7 @@ def export(job: Job) -> None:
         for name, ids in (("enroll", scored.trials.models), ("test", scored.trials.tests))
     ]
     population = Population(
-        read_text(args.about).strip() if args.about else "The speakers of the corpus that the recipe calibrated on.",
+        population_text(job, scored),
         scored.scores,
         scored.trials.labels(),
         scored.sides,

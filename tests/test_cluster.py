@@ -10,7 +10,11 @@ from test_runner import wait_until
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "env": {"PYTHONPATH": ENVIRONMENT["PYTHONPATH"]}}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "env": {"PYTHONPATH": ENVIRONMENT["PYTHONPATH"]},
+    }
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
         yield client
 

@@ -30,7 +30,16 @@ def test_cuda_gives_the_cpus_scores(corpus, tmp_path, environment):
     """From one UBM, because its many iterations would magnify rounding."""
     (tmp_path / "systems.toml").write_text(SYSTEMS)
     systems, found = ["pca", "top", "svm", "plda"], {}
-    options = ["--config", tmp_path / "systems.toml", "--systems", " ".join(systems), "--set", "augmented=false", "--stop-stage", 8]
+    options = [
+        "--config",
+        tmp_path / "systems.toml",
+        "--systems",
+        " ".join(systems),
+        "--set",
+        "augmented=false",
+        "--stop-stage",
+        8,
+    ]
     for device, first in (("cuda", 1), ("cpu", 5)):
         custom(corpus, tmp_path, *options, "--device", device, "--stage", first, env=environment)
         found[device] = [scores(tmp_path / f"exp/scores/eval/{name}.txt") for name in systems]

@@ -85,6 +85,7 @@ def test_voxceleb_lists_decimal_commas_and_paths_with_spaces(tmp_path):
     trials = read_trials(written(tmp_path, "1 id1/a/1.wav id1/b/2.wav\n0 id1/a/1.wav id2/c/3.wav\n"))
     assert (trials.pairs()[1], trials.target.tolist()) == (("id1/a/1.wav", "id2/c/3.wav"), [True, False])
     assert read_trials(written(tmp_path, "1 a target\n0 b nontarget\n")).pairs() == [("1", "a"), ("0", "b")]
+    assert read_trials(written(tmp_path, "label,test,enroll\n1,t,e\n")).pairs() == [("e", "t")]
     assert read_scores(written(tmp_path, "a;b;1,5\na;c;-0,25\n"))[1].tolist() == [1.5, -0.25]
     (tmp_path / "my audio").mkdir()
     audio = written(tmp_path, "", "my audio/a  b.wav")

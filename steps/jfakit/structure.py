@@ -29,10 +29,12 @@ def _build_dataclass(kind: Any, value: dict[str, Any], where: str) -> Any:
         close = difflib.get_close_matches(key, fields, 1)
         mend = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(fields)}."
         raise InputError(f"{prefix}{key} is not a setting. {mend}")
-    try:
-        return kind(**{key: build(fields[key], item, prefix + key) for key, item in value.items()})
-    except TypeError as error:
-        raise InputError(f"{where or 'the top level'} is incomplete: {str(error).partition('() ')[2]}") from error
+    optional = {
+        f.name for f in dataclasses.fields(kind) if (f.default, f.default_factory) != (dataclasses.MISSING,) * 2
+    }
+    if absent := [prefix + name for name in fields if name not in value and name not in optional]:
+        raise InputError(f"{', '.join(absent)} must be given.")
+    return kind(**{key: build(fields[key], item, prefix + key) for key, item in value.items()})
 
 
 def build(kind: Any, value: Any, where: str = "") -> Any:

@@ -45,12 +45,12 @@ class ndarray:
         return getattr(self.data, name) if name == "dtype" else _wrapped(getattr(self.data, name))
 
 
-for name in "add sub mul truediv floordiv mod pow matmul and or".split():
+for name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "and", "or"]:
     function = getattr(operator, f"__{name}__")
     setattr(ndarray, f"__{name}__", _wrapped(function))
     setattr(ndarray, f"__r{name}__", _wrapped(lambda a, b, function=function: function(b, a)))
     setattr(ndarray, f"__i{name}__", _wrapped(getattr(operator, f"__i{name}__")))
-for name in "lt le gt ge eq ne neg invert getitem setitem len bool float int".split():
+for name in ["lt", "le", "gt", "ge", "eq", "ne", "neg", "invert", "getitem", "setitem", "len", "bool", "float", "int"]:
     setattr(ndarray, f"__{name}__", _wrapped(getattr(np.ndarray, f"__{name}__")))
 
 

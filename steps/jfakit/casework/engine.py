@@ -28,6 +28,7 @@ class Analysis:
     frames: tuple[Array, ...]  # per stream; empty unless a system scores frames
     quality: Array
     fit: Array  # FIT_MEASURES
+    selected: Array  # (T,) the frames that the first stream used
 
     @property
     def measures(self) -> Array:
@@ -83,14 +84,15 @@ class Engine:
             return replace(audio, samples=resample(audio.samples.T, audio.rate, rate).T, rate=rate) if rate else audio
 
         keep_frames = any(scorer.system.scores_frames for scorer in self.scorers.values())
-        stats, kept, fit = [], [], None
+        stats, kept, first = [], [], None
         for features, ubm in self.streams[0]:
             frames, speech = extract(at(features.sample_rate), channel, features)
             frames = frames[speech]
             stats.append(collect(ubm, [frames]))
             kept.append(frames if keep_frames else frames[:0].copy())
-            fit = fit_measures(ubm, frames) if fit is None else fit
-        return Analysis(tuple(stats), tuple(kept), quality.measure(at(quality.RATE).channel(channel)), fit)
+            first = first or (fit_measures(ubm, frames), speech)
+        assert first
+        return Analysis(tuple(stats), tuple(kept), quality.measure(at(quality.RATE).channel(channel)), *first)
 
     @cached_property
     def _ready(self) -> dict[str, tuple[Scorer, Subspace | None]]:

@@ -58,11 +58,12 @@ def decode_any(path: Path) -> tuple[Audio, str]:
 
 
 def _bandwidth(samples: Array, rate: int) -> tuple[int, int]:
-    """Where the long-term spectrum is within 40 dB of its peak."""
+    """Where the long-term spectrum is within 15 dB of its median over the telephone band, or above it."""
     frames = frame_view(samples - samples.mean(), 1024, max(len(samples) // 2000, 512))
-    power = sum((block**2).sum(axis=0) for _, block in magnitudes(frames, np.hanning(1024)))
-    strong = np.flatnonzero(power >= 1e-4 * np.max(power))
-    return round(strong[0] * rate / 1024), round(strong[-1] * rate / 1024)
+    power: Array = sum((block**2).sum(axis=0) for _, block in magnitudes(frames, np.hanning(1024)))
+    hertz = np.fft.rfftfreq(1024, 1 / rate)
+    strong = hertz[power >= 10**-1.5 * np.median(power[(hertz > 300) & (hertz < 3400)])]
+    return round(strong[0]), round(strong[-1])
 
 
 def _clipped_share(samples: Array) -> float:
@@ -131,3 +132,4 @@ class Exhibit:
         if seconds < MIN_SPEECH_SECONDS:
             raise InputError(f"it has {seconds:.1f} s of speech, and {MIN_SPEECH_SECONDS:g} s are needed. Supply more.")
         self.analysis = analysis
+        self.speech = analysis.selected[np.arange(len(powers)) * len(analysis.selected) // len(powers)]

@@ -187,7 +187,8 @@ def validate(
         speakers = TrialSpeakers.link(next(people), next(people), trials.model, trials.test, target, scores[:, 0])
         description = description or f"The population {Path(population).resolve().name}."
         scored = Population(
-            f"{description} Known recordings: {treatments[0]}. Questioned recordings: {treatments[1]}.",
+            f"{description} Known recordings: {treatments[0]}. Questioned recordings: {treatments[1]}. "
+            "No trial pairs the sexes, or a recording session with itself.",
             scores,
             target,
             TrialSides(sides[0], sides[1], trials.model, trials.test),

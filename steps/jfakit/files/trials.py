@@ -1,6 +1,7 @@
 """Trial lists and score files. Ids are stored once and trials as integers, so tens of millions fit in memory."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +17,7 @@ from jfakit.errors import InputError
 from jfakit.files.text import Layout, check_size, open_text, split_line, write_text
 
 MAX_LIST_BYTES = 2**35
+ROLES = ("enrol|model", "test|probe|segment", "label|key|type|target|score|llr")
 LABELS = dict.fromkeys(("target", "tgt", "true", "1", "same"), True) | dict.fromkeys(
     ("nontarget", "non-target", "non_target", "imp", "impostor", "imposter", "false", "0", "different"), False
 )
@@ -121,7 +123,7 @@ def _chunks(path: Path, layout: Layout, form: str, widths: tuple[int, ...]) -> I
                     found = lines[odd[0]].strip()[:200]
                     raise InputError(
                         f"{path}:{first + odd[0]}: expected '{form}', the same on every line, and found {found!r}. "
-                        "Mend or delete it."
+                        "Mend or delete it; an id cannot hold spaces."
                     )
                 fields = text.split()
                 yield first + filled, [fields[column::width] for column in range(width)]
@@ -151,15 +153,15 @@ def _values(column: list[str], lines: Array, path: Path, scores: bool, decimal_c
     raise InputError(f"{path}:{lines[odd]}: {column[odd]!r} must be {expected}. Mend or delete the line.")
 
 
-def _label_comes_first(columns: list[list[str]]) -> bool:
-    """VoxCeleb writes '1 enroll test'."""
+def _column_order(header: list[str], columns: list[list[str]], scores: bool) -> list[int]:
+    """Where the enrolment, the test and the value are: as a header names them, or as the labels show."""
+    named = [next((i for i, name in enumerate(header) if re.match(role, name.lower())), -1) for role in ROLES]
+    if sorted(named[: len(columns)]) == list(range(len(columns))):
+        return named[: len(columns)]
     first, last = ({text.lower() for text in columns[i]} for i in (0, -1))
-    return (
-        len(columns) == 3
-        and first <= LABELS.keys()
-        and not last & (LABELS.keys() - {"0", "1"})
-        and not last <= {"0", "1"}
-    )
+    if not scores and len(columns) == 3 and first <= LABELS.keys() and not last <= LABELS.keys():
+        return [0, 1, 2] if last & (LABELS.keys() - {"0", "1"}) else [1, 2, 0]  # VoxCeleb writes '1 enroll test'
+    return list(range(len(columns)))
 
 
 def _read(path: Path, scores: bool) -> tuple[Trials, Array | None]:
@@ -170,7 +172,7 @@ def _read(path: Path, scores: bool) -> tuple[Trials, Array | None]:
     parts: list[list[Any]] = [[], [], [], []]
     order: list[int] = []
     for lines, columns in _chunks(path, layout, form, widths):
-        order = order or ([1, 2, 0] if not scores and _label_comes_first(columns) else list(range(len(columns))))
+        order = order or _column_order(layout.header, columns, scores)
         for side in (0, 1):
             parts[side].append(np.fromiter(map(numbers[side].__getitem__, columns[order[side]]), np.int32, len(lines)))
         parts[2].append(lines)

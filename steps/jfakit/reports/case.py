@@ -154,7 +154,9 @@ def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
         page.facts(shown | ({"Not usable": exhibit.reason} if exhibit.reason else {})),
     ]
     if exhibit.levels is not None:
-        parts.append(page.figure(_speech_picture(exhibit), "Level over time; the speech is dark.", wide=True))
+        parts.append(
+            page.figure(_speech_picture(exhibit), "Level over time; the speech that was used is dark.", wide=True)
+        )
     return parts
 
 

@@ -29,7 +29,7 @@ def new_axes(xlabel: str, ylabel: str, size: tuple[float, float] = (5.2, 3.9)) -
 
 def png(axes: Any, legend: str = "upper right") -> bytes:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc=legend, fontsize=8)
+        axes.legend(loc=legend, fontsize=7.5, labelspacing=0.25, framealpha=0.6)
     file = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the font lacks some scripts; captions and tables have the text
@@ -54,12 +54,12 @@ def det(curves: Mapping[str, tuple[Array, Array]]) -> bytes:
     axes = new_axes("False alarms (%)", "Misses (%)")
     for name, rates in curves.items():
         misses, false_alarms = (ndtri(rate.clip(1e-7, 1 - 1e-7)) for rate in rates)
-        axes.plot(false_alarms, misses, label=name, linewidth=1.2)
+        axes.plot(false_alarms, misses, label=name, linewidth=1.2, color="black" if name == "final" else None)
     ticks = np.array([0.1, 0.5, 1, 2, 5, 10, 20, 40, 60])
     limits, places, labels = ndtri([0.0005, 0.7]), ndtri(ticks / 100), [f"{tick:g}" for tick in ticks]
     axes.plot(limits, limits, ":", color="grey", linewidth=0.8)
     axes.set(xticks=places, yticks=places, xticklabels=labels, yticklabels=labels, xlim=limits, ylim=limits)
-    return png(axes)
+    return png(axes, "lower left" if len(curves) > 6 else "upper right")
 
 
 def _mark(axes: Any, marks: Sequence[float]) -> None:
