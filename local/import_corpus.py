@@ -30,13 +30,13 @@ def refuse_overlap(job: Job, train: DataDir, data: DataDir) -> None:
     own = speech(data)
     if shared := sorted(own[key] for key in own.keys() & speech(train).keys()):
         raise InputError(
-            f"{data.where('utt2spk', shared[0])}: the audio of {some(shared)} is in {train.path} too. Keep "
-            "it in only one."
+            f"{data.where('utt2spk', shared[0])}: the audio of {some(shared)} is in {train.path} too. Keep it in only "
+            "one."
         )
     if speakers := sorted(data.speakers.keys() & train.speakers.keys()):
         job.say(
-            f"warning: {some(speakers)} of {data.path} are in train too. If they are the same people, "
-            "results will flatter."
+            f"warning: {some(speakers)} of {data.path} are in train too. If they are the same people, results will "
+            "flatter."
         )
 
 

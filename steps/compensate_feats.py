@@ -8,7 +8,7 @@ from functools import partial
 
 from jfakit.factor.compensation import compensate_frames
 from jfakit.files import store
-from jfakit.files.datadir import LABEL_TABLES
+from jfakit.files.tables import LABEL_TABLES
 from jfakit.files.validation import read_checked
 from jfakit.run.job import Job
 from jfakit.run.step import Step

@@ -12,7 +12,7 @@ from jfakit.backend import Array, place
 from jfakit.errors import InputError
 from jfakit.features.frontend import extract
 from jfakit.files import store
-from jfakit.files.datadir import LABEL_TABLES
+from jfakit.files.tables import LABEL_TABLES
 from jfakit.files.validation import read_checked
 from jfakit.gmm.mixture import Gmm
 from jfakit.run.job import Job

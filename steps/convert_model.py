@@ -8,10 +8,10 @@ kaldi.dubm and alize.gmm. An LFA or JFA model also gives ALIZE's U.matx and V.ma
 from dataclasses import replace
 from pathlib import Path
 
+from jfakit import exchange
 from jfakit.backend import Array
 from jfakit.errors import InputError
 from jfakit.files import store
-from jfakit.gmm import exchange
 from jfakit.run.job import Job
 from jfakit.run.step import Step
 from jfakit.stages.origin import read_model

@@ -7,7 +7,7 @@ import numpy as np
 
 from jfakit.backend import Array
 from jfakit.casework.engine import Engine, fit_measures
-from jfakit.casework.model import Model, Population, calibrate, speaker_marks
+from jfakit.casework.model import Model, Population, calibrate, speaker_mark
 from jfakit.config import Config
 from jfakit.errors import InputError
 from jfakit.features import quality
@@ -85,7 +85,7 @@ def export(job: Job) -> None:
     )
     clusters, settings = find_conditions(background), job.settings.calibration
     calibrated = calibrate(population, clusters, settings, job.map)
-    marks = tuple(sorted(speaker_marks(train.speakers)))
+    marks = tuple(sorted(map(speaker_mark, train.speakers)))
     Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated).save(job.out)
     figures = calibrated.validation.figures
     job.say(

@@ -12,7 +12,7 @@ from jfakit.backend import place
 from jfakit.errors import InputError
 from jfakit.factor.lowrank import Subspace
 from jfakit.files import store
-from jfakit.files.datadir import LABEL_TABLES
+from jfakit.files.tables import LABEL_TABLES
 from jfakit.files.validation import read_checked
 from jfakit.run.job import Job
 from jfakit.run.step import Step

@@ -9,7 +9,7 @@ from functools import partial
 from jfakit.audio.read import Audio
 from jfakit.features.frontend import extract
 from jfakit.files import store
-from jfakit.files.datadir import AUDIO_TABLES, LABEL_TABLES
+from jfakit.files.tables import AUDIO_TABLES, LABEL_TABLES
 from jfakit.files.validation import read_checked
 from jfakit.run.job import Job
 from jfakit.run.step import Step

@@ -48,7 +48,7 @@ def make_report(job: Job) -> None:
     order = ["", *reversed(scores)]
     drawn, *tables = job.executor.map(partial(section, evaluation, scores), order, processes=True)
     rows = [row for table in reversed(tables) for row in table]
-    about = read_text(job.args.about).strip() if job.args.about else f"Trials: {job.args.trials}."
+    about = read_text(job.args.about).strip() if job.args.about else f"Your own corpus: {job.args.trials}."
     if evaluation.unscored:
         about += f" {evaluation.unscored} trials could not be scored and are left out."
     write_csv(job.out / "results.csv", rows)

@@ -6,7 +6,7 @@ A directory without audio is passed on without measures.
 
 from jfakit.audio.read import Audio
 from jfakit.features import quality
-from jfakit.files.datadir import LABEL_TABLES
+from jfakit.files.tables import LABEL_TABLES
 from jfakit.files.validation import read_checked
 from jfakit.run.job import Job
 from jfakit.run.step import Step

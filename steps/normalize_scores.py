@@ -3,11 +3,12 @@
 
 from jfakit.errors import InputError
 from jfakit.files import store
-from jfakit.files.trials import positions, read_scores, write_scores
+from jfakit.files.trials import read_scores, write_scores
 from jfakit.run.job import Job
 from jfakit.run.step import Step
 from jfakit.scoring.normalisation import normalise
 from jfakit.stages.score_trials import NamedCohortScores
+from jfakit.trials import positions
 
 
 def normalize(job: Job) -> None:

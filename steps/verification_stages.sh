@@ -20,7 +20,7 @@ parts=(eval)
 [[ ! -d ${corpus:-$data}/dev ]] || parts=(dev eval)
 sets=(train)
 for part in "${parts[@]}"; do sets+=("$part/enroll" "$part/test"); done
-plan=$(run utils/plan_systems.py "$systems")
+plan=$(run utils/plan_systems.py "$data/train" "$systems")
 column() { awk "$1"' && !seen[$'"$2"']++ { print $'"$2"' }' <<<"$plan"; } # FILTER NUMBER: its distinct values
 # training_sets STREAM KIND AUGMENTED: sets the array `training` to that stream's stats or ivectors directories.
 training_sets() {

@@ -12,6 +12,7 @@ from jfakit.scoring.normalisation import CohortScores, normalise
 from jfakit.scoring.side import Side, TrialSides, find_conditions
 from jfakit.scoring.speakers import TrialSpeakers
 from jfakit.settings import Calibration, Norm
+from jfakit.trials import Trials
 
 
 @pytest.mark.parametrize("method", ["z", "t", "zt", "s", "as"])
@@ -125,7 +126,6 @@ def test_too_few_speakers_to_cross_validate_is_explained():
 
 
 def test_target_trials_link_unlabelled_tests_to_their_speaker():
-    model, test = np.indices((2, 3)).reshape(2, -1)
     target = np.array([1, 0, 0, 0, 1, 0], bool)
-    people = TrialSpeakers.link(["a", "b"], ["x", "y", "z"], model, test, target, np.arange(6.0))
+    people = TrialSpeakers.link(Trials.of([(m, t) for m in "ab" for t in "xyz"], target), {}, {}, np.arange(6.0))
     assert people.count == 3 and ((people.model == people.test) == target).all()

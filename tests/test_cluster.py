@@ -4,7 +4,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from helpers import ENVIRONMENT, SMALL, assert_same_scores, command, data_dir, run, speech
-from jfakit.run.executor import _queue_cluster
+from jfakit.run.cluster import queue_cluster
 from test_runner import wait_until
 
 
@@ -54,7 +54,7 @@ def test_a_workers_error_reaches_the_user_as_a_message(client, tmp_path):
     [("slurm", ["#SBATCH -p long", "#SBATCH --mem=8G", "#SBATCH --qos=low"]), ("sge", ["#$ -q long", "#$ --qos=low"])],
 )
 def test_a_queue_line_becomes_a_job_script(kind, lines, tmp_path):
-    with _queue_cluster(
+    with queue_cluster(
         [kind, "--queue", "long", "--mem", "8GB", "--directive=--qos=low", "--host", "127.0.0.1"], 0, tmp_path
     ) as cluster:
         assert all(line in cluster.job_script() for line in [*lines, "tls://127.0.0.1"])

@@ -129,7 +129,7 @@ def test_features_and_embeddings_from_elsewhere_need_no_audio(corpus, finished, 
         kaldiio.save_ark(
             str(own / part / "xvector.ark"), {u: voices[s] + rng.normal(0, 0.4, 12) for u, s in data["utt2spk"].items()}
         )
-    assert "No model is made" in custom(own, tmp_path, "--systems", "lfa embeddings")
+    assert "No model is made" in custom(own, tmp_path, "--systems", "lfa embeddings plda")
     assert eer(corpus, tmp_path / "exp/scores/eval/embeddings.txt") < 0.15 and eer(corpus, tmp_path / LFA) < 0.2
 
 

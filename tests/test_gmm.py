@@ -6,9 +6,10 @@ import pytest
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
+from jfakit import exchange
 from jfakit.errors import InputError
 from jfakit.files.archive import ArchiveWriter, index_archive, read_entry
-from jfakit.gmm import em, exchange
+from jfakit.gmm import em
 from jfakit.gmm.mixture import Gmm
 from jfakit.gmm.topn import Alignment, model_table
 from jfakit.settings import Ubm

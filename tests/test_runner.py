@@ -1,5 +1,6 @@
 """Reruns, swapped outputs and interruptions: never a stale or partial result."""
 
+import hashlib
 import os
 import random
 import resource
@@ -115,11 +116,11 @@ def test_twenty_kills_and_a_full_disk_change_no_score(corpus, finished, tmp_path
 
 
 def test_long_em_resumes_from_its_last_iteration(finished, tmp_path):
-    arguments = "--set", "ubm.gaussians=64", "--set", "ubm.final_iterations=60", finished / "exp/main/feats/train"
+    arguments = "--set", "ubm.gaussians=64", "--set", "ubm.final_iterations=100", finished / "exp/main/feats/train"
     run("steps/train_ubm.py", *arguments, tmp_path / "whole")
-    log = tmp_path / "cut/log/train_ubm.log"
+    checkpoint = tmp_path / "cut/.stage/scratch" / f"{hashlib.sha1(b'UBM on all frames').hexdigest()}.npz"
     with start("steps/train_ubm.py", *arguments, tmp_path / "cut") as process:
-        wait_until(lambda: log.exists() and "all frames, iteration 20 of" in log.read_text())
+        wait_until(checkpoint.exists)
         process.kill()
     assert "UBM on all frames: resuming after iteration" in run("steps/train_ubm.py", *arguments, tmp_path / "cut")
     assert store.digest(read_model(tmp_path / "cut")) == store.digest(read_model(tmp_path / "whole"))

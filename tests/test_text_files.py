@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 from helpers import data_dir, run
 from jfakit.config import Config
 from jfakit.errors import InputError
-from jfakit.files.datadir import FORMS, DataDir, combine, from_rows, read_table
+from jfakit.files.datadir import DataDir, combine, from_rows
 from jfakit.files.pairing import make_trials
+from jfakit.files.tables import FORMS, read_table
 from jfakit.files.text import write_csv
-from jfakit.files.trials import Trials, read_scores, read_trials, scores_for, write_scores, write_trials
+from jfakit.files.trials import read_scores, read_trials, scores_for, write_scores, write_trials
 from jfakit.files.validation import read_checked
+from jfakit.trials import Trials
 
 SAVED_AS = {
     "clean": lambda text, header: text,
@@ -222,12 +224,14 @@ def test_combining_refuses_clashing_ids():
 def test_validate_names_each_fault_and_fix_mends_without_loss(tmp_path):
     folder = data_dir(tmp_path / "data", {"b-1": np.ones(9), "a-1": np.ones(9), "a-2": np.ones(9)})
     (folder / "wav.scp").write_text((folder / "wav.scp").read_text().replace("a-2 ", "a-3 "))
+    (folder / "text").write_text("a-1\na-2 hello, you\nb-1 yes\n")
     before = (folder / "utt2spk").read_text()
     output = run("utils/validate_data_dir.py", folder, fails=True)
     assert "utt2spk:3: a-2 has no line in wav.scp" in output and "utt2spk:2: a-1 is out of order" in output
     assert "left out a-2, a-3" in run("utils/fix_data_dir.py", folder)
     assert "2 utterances of 2 speakers" in run("utils/validate_data_dir.py", folder)
     assert (folder / ".backup/utt2spk").read_text() == before
+    assert (folder / "text").read_text() == "a-1 \nb-1 yes\n"
 
 
 def test_speaker_order_is_explained_with_both_lines(tmp_path):

@@ -4,9 +4,10 @@
 import numpy as np
 
 from jfakit.errors import InputError
-from jfakit.files.trials import Trials, read_scores, write_scores
+from jfakit.files.trials import read_scores, write_scores
 from jfakit.run.job import Job
 from jfakit.run.step import Step
+from jfakit.trials import Trials
 
 
 def merge(job: Job) -> None:

@@ -12,7 +12,7 @@ _HOMES = {
     "Case": "casework.case",
     "read_case": "casework.case",
     "compare": "casework.compare",
-    "Treatment": "casework.validate",
+    "Treatment": "casework.treatment",
     "validate": "casework.validate",
     "write_comparison": "casework.outputs",
     "write_validation": "casework.outputs",

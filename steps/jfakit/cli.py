@@ -24,7 +24,7 @@ def _new(args: argparse.Namespace) -> None:
 
 
 def _recordings(args: argparse.Namespace, side: str) -> list[Any]:
-    from jfakit.files.datadir import channel_number
+    from jfakit.files.tables import channel_number
 
     files = getattr(args, side)
 
@@ -32,8 +32,8 @@ def _recordings(args: argparse.Namespace, side: str) -> list[Any]:
         values = getattr(args, f"{side}_{option}") or ["-"]
         if len(values) not in (1, len(files)) or (option == "labels" and len(values) < len(files) and values != ["-"]):
             raise InputError(
-                f"--{side}-{option} has {len(values)} values for {len(files)} files. Give one for each, "
-                "with - for none."
+                f"--{side}-{option} has {len(values)} values for {len(files)} files. Give one for each, with - for "
+                "none."
             )
         return ["" if value == "-" else value for value in values] * (len(files) // len(values))
 
@@ -48,7 +48,7 @@ def _compare(args: argparse.Namespace) -> None:
     from jfakit.casework import outputs
     from jfakit.casework.exhibit import sha256
     from jfakit.reports.case import as_text
-    from jfakit.run.executor import tune_process
+    from jfakit.run.process import tune_process
 
     if (args.method == "density-ratio") != bool(args.control):
         raise InputError("--method density-ratio and --control go together: it needs two or more control recordings.")
@@ -69,8 +69,10 @@ def _validate(args: argparse.Namespace) -> None:
     from jfakit.casework import outputs
     from jfakit.casework.exhibit import sha256
     from jfakit.reports.validation import headline
+    from jfakit.run.process import tune_process
 
     outputs.refuse_existing(args.out, outputs.VALIDATION_FILES)
+    tune_process()
     treatments = [
         jfakit.Treatment(*(getattr(args, f"{side}_{name}") for name in ("condition", "degrade", "seconds")))
         for side in SIDES

@@ -18,21 +18,19 @@ from jfakit.files.trials import write_trials
 # Each step's arguments, and Kaldi's programs for the same job on the same files. Each side has its own iterations.
 STEPS = {
     "make_feats data feats": "compute-mfcc-feats --sample-frequency=8000 --allow-downsample --num-ceps=20 "
-    "--dither=0 scp:pcm.scp ark:k.mfcc"
-    " && compute-vad ark:k.mfcc ark:k.vad && add-deltas ark:k.mfcc ark:- | apply-cmvn-sliding --center ark:- ark:-"
-    " | select-voiced-frames ark:- ark:k.vad ark:k.feats",
+    "--dither=0 scp:pcm.scp ark:k.mfcc && compute-vad ark:k.mfcc ark:k.vad && add-deltas ark:k.mfcc ark:- | "
+    "apply-cmvn-sliding --center ark:- ark:- | select-voiced-frames ark:- ark:k.vad ark:k.feats",
     "measure_quality data quality": "",
     "augment_data data augmented": "",
     "train_ubm feats ubm": "gmm-global-init-from-feats --num-threads=1 --num-frames=300000 --num-gauss=512 "
-    "--num-gauss-init=256"
-    " --num-iters=12 ark:k.feats k.ubm",
+    "--num-gauss-init=256 --num-iters=12 ark:k.feats k.ubm",
     "compute_stats ubm feats stats": "gmm-global-get-post --n=20 --min-post=0.025 k.ubm ark:k.feats ark:k.post",
     "train_lfa stats lfa": "",
     "train_jfa stats jfa": "",
     "train_svm lfa stats svm": "",
     "train_ivector --set ivector.rank=100 --set ivector.iterations=1 stats extractor": "gmm-global-to-fgmm k.ubm k.full"
-    " && ivector-extractor-init --ivector-dim=100 --use-weights=false k.full k.ie"
-    " && ivector-extractor-acc-stats k.ie ark:k.feats ark:k.post k.acc && ivector-extractor-est k.ie k.acc k.ie",
+    " && ivector-extractor-init --ivector-dim=100 --use-weights=false k.full k.ie && ivector-extractor-acc-stats "
+    "k.ie ark:k.feats ark:k.post k.acc && ivector-extractor-est k.ie k.acc k.ie",
     "extract_vectors extractor stats vectors": "ivector-extract k.ie ark:k.feats ark:k.post ark:k.ivec",
     "train_plda --set plda.lda_dim=0 vectors plda": "ivector-compute-plda ark:data/spk2utt ark:k.ivec k.plda",
     "score_plda plda vectors vectors trials by_plda": "cut -d' ' -f1,2 trials | ivector-plda-scoring k.plda "

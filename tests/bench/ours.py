@@ -13,7 +13,7 @@ from jfakit.factor.model import FactorModel
 from jfakit.features import cepstra, spectra
 from jfakit.gmm.em import em_iteration
 from jfakit.gmm.mixture import Gmm
-from jfakit.run.executor import tune_process
+from jfakit.run.process import tune_process
 from jfakit.scoring.scorer import Analysed
 from jfakit.settings import Features, Scoring
 from jfakit.stats import SpeakerBatch, Stats, collect

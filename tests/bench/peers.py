@@ -124,14 +124,14 @@ def kaldi():
                 file.writeframes(samples.astype("<i2").tobytes())
         (folder / "wav.scp").write_text("".join(f"u{n} {n}.wav\n" for n in range(w.AUDIO_FILES)))
         mfcc = (
-            "compute-mfcc-feats --sample-frequency=8000 --num-mel-bins=24 --num-ceps=20 --dither=0 "
-            "scp:wav.scp ark:/dev/null"
+            "compute-mfcc-feats --sample-frequency=8000 --num-mel-bins=24 --num-ceps=20 --dither=0 scp:wav.scp "
+            "ark:/dev/null"
         )
         w.report("MFCC", "Kaldi", w.AUDIO_FILES * w.AUDIO_SECONDS, partial(run, mfcc))
         if len(sys.argv) > 2 and sys.argv[2] not in "i-vector iteration":
             return
+        from jfakit.exchange import write_kaldi_ubm
         from jfakit.files.archive import ArchiveWriter
-        from jfakit.gmm.exchange import write_kaldi_ubm
         from jfakit.gmm.mixture import Gmm
 
         count = w.SPEAKERS * w.SESSIONS

@@ -14,9 +14,10 @@ from timing import heading, row, timed
 from jfakit.files import store
 from jfakit.files.archive import ArchiveWriter
 from jfakit.files.datadir import from_rows
-from jfakit.files.trials import Trials, write_scores, write_trials
+from jfakit.files.trials import write_scores, write_trials
 from jfakit.gmm.mixture import Gmm
 from jfakit.system import Origin
+from jfakit.trials import Trials
 
 GAUSSIANS, SESSIONS = 2048, 5
 

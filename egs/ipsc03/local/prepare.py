@@ -14,9 +14,10 @@ from pathlib import Path
 from jfakit.errors import InputError, some
 from jfakit.files.datadir import from_rows
 from jfakit.files.text import read_rows, read_text, write_text
-from jfakit.files.trials import Trials, write_trials
+from jfakit.files.trials import write_trials
 from jfakit.run.job import Job
 from jfakit.run.step import Step
+from jfakit.trials import Trials
 
 NAME = re.compile(r"(?P<speaker>[MF]\d{3})[A-Z]{2}(?P<letter>[A-Z])(?P<role>[TRC])\d\d_?[A-Z]{2}\w*\.WAV")
 CONDITIONS = ("pstn", "gsm", "room")
@@ -39,26 +40,20 @@ def find_recordings(job: Job) -> list[Recording]:
         raise InputError(
             f"--letters {letters}: give three different letters, for the fixed, cellular and digital conditions."
         )
-    found: dict[tuple[str, str, str], dict[Path, list[Recording]]] = defaultdict(lambda: defaultdict(list))
+    recordings: dict[str, Recording] = {}
     unknown = []
     for top, _, names in sorted(os.walk(job.args.corpus, followlinks=True)):
-        for path in sorted(
-            Path(top, name) for name in names if name.lower().endswith(".wav") and not name.startswith(".")
-        ):
-            match = NAME.fullmatch(path.name.upper())
+        for path in sorted(Path(top, name) for name in names if name.lower().endswith(".wav") and name[0] != "."):
+            match, name = NAME.fullmatch(path.name.upper()), path.stem.upper()
             if not match or match["letter"] not in letters:
                 unknown.append(path.name)
-                continue
-            key = (match["speaker"], CONDITIONS[letters.index(match["letter"])], match["role"])
-            found[key][path.parent].append(Recording(path.stem.upper(), *key, path))
+            elif name in recordings:  # the second set of room recordings
+                job.log(f"{path} has the name of {recordings[name].path}, which is used")
+            else:
+                condition = CONDITIONS[letters.index(match["letter"])]
+                recordings[name] = Recording(name, match["speaker"], condition, match["role"], path)
     if unknown:
-        job.say(
-            f"{len(unknown)} files are not named like M001FRFC02_NO.wav with a letter of {letters}: {some(unknown, 3)}"
-        )
-    recordings: dict[str, Recording] = {}
-    for recording in (r for folders in found.values() for folder in folders.values() for r in folder):
-        if recordings.setdefault(recording.name, recording) is not recording:  # the second set of room recordings
-            job.log(f"{recording.path} has the name of {recordings[recording.name].path}, which is used")
+        job.say(f"{len(unknown)} files are not named like M001FRFC02_NO.wav, by --letters: {some(unknown, 3)}")
     return list(recordings.values())
 
 
@@ -88,9 +83,8 @@ def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
         groups = dict(zip(used, order, strict=False))
     if any(list(groups.values()).count(name) < 2 for name in SPLIT):
         raise InputError(
-            f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all "
-            "three conditions, "
-            "and each of the three groups needs two. Check the path, and --letters."
+            f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all three "
+            "conditions, and each of the three groups needs two. Check the path, and --letters."
         )
     job.say(
         ", ".join(f"{list(groups.values()).count(name)} {name}" for name in SPLIT) + f" of {len(speakers)} speakers"

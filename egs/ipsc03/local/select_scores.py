@@ -12,9 +12,10 @@ import numpy as np
 from jfakit.errors import InputError
 from jfakit.files.datadir import DataDir
 from jfakit.files.text import read_rows
-from jfakit.files.trials import Trials, read_scores, write_scores, write_trials
+from jfakit.files.trials import read_scores, write_scores, write_trials
 from jfakit.run.job import Job
 from jfakit.run.step import Step
+from jfakit.trials import Trials
 
 Pairs = list[tuple[str, str]]
 

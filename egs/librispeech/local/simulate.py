@@ -48,9 +48,8 @@ def simulate(job: Job) -> None:
     parts = {reader.part for reader in readers}
     if not set(eval_parts) < parts:
         raise InputError(
-            f"{job.args.librispeech} has the parts {', '.join(sorted(parts))}. --eval-parts must name some "
-            "of them, and "
-            "leave at least one to train on."
+            f"{job.args.librispeech} has the parts {', '.join(sorted(parts))}. --eval-parts must name some of them, "
+            "and leave at least one to train on."
         )
     writer = CorpusWriter(job.out, job.home, job.settings.seed)
     rows = job.executor.map(partial(render, writer, eval_parts), readers, "channels", processes=True)

@@ -132,9 +132,8 @@ def build(job: Job) -> None:
         testable = [reader for reader in long if len(reader.chapters) > 1 and reader.chapters[1].seconds >= SECONDS]
         if len(testable) < 6 or len(brief) < 2:
             raise InputError(
-                f"{job.args.librispeech} needs 6 readers of each sex with two chapters, the longer of "
-                f"{2 * SECONDS} s or "
-                "more, and 2 further readers. Add another part."
+                f"{job.args.librispeech} needs 6 readers of each sex with two chapters, the longer of {2 * SECONDS} s "
+                "or more, and 2 further readers. Add another part."
             )
         groups = dict(zip(testable, cycle(["background", "sre10", "sre08", "sre10", "sre08"])))
         speakers += [(groups.get(reader, "background"), reader) for reader in long]

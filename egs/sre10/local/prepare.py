@@ -17,10 +17,11 @@ from jfakit.config import read_toml
 from jfakit.errors import InputError, some
 from jfakit.files.datadir import from_rows
 from jfakit.files.text import read_text, write_text
-from jfakit.files.trials import Trials, write_trials
+from jfakit.files.trials import write_trials
 from jfakit.run.job import Job
 from jfakit.run.step import Step
 from jfakit.structure import build
+from jfakit.trials import Trials
 
 CORPORA = (
     "sre04",
@@ -138,8 +139,7 @@ class Writer:
         if lost and not self.job.settings.scoring.allow_missing:
             raise InputError(
                 f"{len(lost)} of {len(task.index)} {part} trials lack audio or a line in the .trn file: "
-                f"{some(lost, 3)}. "
-                "Complete the corpus or, to score the others, add --set scoring.allow_missing=true."
+                f"{some(lost, 3)}. Complete the corpus or, to score the others, add --set scoring.allow_missing=true."
             )
         for sex, folder in (("m", out / "m" / part), ("f", out / "f" / part), ("", out / part)):
             from_rows(self.row(tree, name, model) for name, model in models.items() if sex in model.sex).write(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jfakit.config import read_toml
 from jfakit.errors import InputError
-from jfakit.files.datadir import SEXES
+from jfakit.files.tables import SEXES
 from jfakit.structure import build
 
 

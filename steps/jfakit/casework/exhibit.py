@@ -114,8 +114,8 @@ class Exhibit:
         samples = audio.channel(recording.channel)
         if len(samples) < MIN_SPEECH_SECONDS * audio.rate:
             raise InputError(
-                f"it lasts {len(samples) / audio.rate:.1f} s, and {MIN_SPEECH_SECONDS:g} s of speech are "
-                "needed. Supply more."
+                f"it lasts {len(samples) / audio.rate:.1f} s, and {MIN_SPEECH_SECONDS:g} s of speech are needed. "
+                "Supply more."
             )
         narrow = levelled(resample(samples, audio.rate, quality.RATE))[0]
         powers = quality.band_levels(narrow)[:, :8]

@@ -1,7 +1,7 @@
 """The portable model file, model.npz: systems, calibration, validation, and a record of the training data."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,9 +21,9 @@ from jfakit.settings import Calibration
 DRAWS = 100  # bootstrap samples of the speakers
 
 
-def speaker_marks(names: Iterable[str]) -> tuple[str, ...]:
-    """Digests, so that a model can recognise its training speakers' ids without listing them."""
-    return tuple(hashlib.sha256(name.casefold().encode()).hexdigest()[:16] for name in names)
+def speaker_mark(name: str) -> str:
+    """A digest, so that a model can recognise its training speakers' ids without listing them."""
+    return hashlib.sha256(name.casefold().encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Model:
     engine: Engine
     clusters: Gmm  # recording conditions, in the space of the quality measures
     settings: Calibration
-    training_speakers: tuple[str, ...]  # speaker_marks
+    training_speakers: tuple[str, ...]  # each one's speaker_mark
     training_recordings: Array  # (n, len(quality.MEASURES)), enough to recognise a copy of one
     calibrated: Calibrated
 

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from jfakit.errors import InputError
-from jfakit.files.datadir import SEXES, DataDir, channel_number, from_rows, one_spelling
+from jfakit.files.datadir import DataDir, from_rows
+from jfakit.files.tables import SEXES, channel_number, one_spelling
 from jfakit.files.text import read_text
 from jfakit.files.validation import read_checked
 
@@ -32,9 +33,8 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, dict[str, int]
             best = max(best, (index, delimiter, places), key=lambda found: len(found[2]))
     if absent := [name for name in REQUIRED if name not in best[2]]:
         raise InputError(
-            f"{path} has no column headed {', '.join(absent)}. It needs the headings file, speaker, sex and "
-            "session, so "
-            "that trials pair neither the sexes nor a session with itself; condition and channel are optional."
+            f"{path} has no column headed {', '.join(absent)}. It needs the headings file, speaker, sex and session, "
+            "so that trials pair neither the sexes nor a session with itself; condition and channel are optional."
         )
     return best
 

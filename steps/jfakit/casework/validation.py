@@ -72,9 +72,8 @@ class Validation:
             if not known.min() - max(below * spread, least) <= value <= known.max() + max(above * spread, least):
                 raise InputError(
                     f"it is unlike the speech that the model was validated on: its {name} is {value:.2f}, against "
-                    f"{known.min():.2f} to {known.max():.2f}. Check that it is speech, and use a model that "
-                    "was trained "
-                    "and validated (jfakit validate) on such recordings."
+                    f"{known.min():.2f} to {known.max():.2f}. Check that it is speech, and use a model that was "
+                    "trained and validated (jfakit validate) on such recordings."
                 )
 
     def _alike_in_duration(self, seconds: Array) -> Array:
@@ -109,15 +108,14 @@ class Validation:
             if targets < MIN_TARGETS or nontargets < MIN_NONTARGETS:
                 raise InputError(
                     f"the model's validation has too few trials with {name}: {targets} same-speaker and {nontargets} "
-                    f"different-speaker, of the {MIN_TARGETS} and {MIN_NONTARGETS} that are needed. Run "
-                    "jfakit validate "
-                    "on a population that is cut and degraded to this case."
+                    f"different-speaker, of the {MIN_TARGETS} and {MIN_NONTARGETS} that are needed. Run jfakit "
+                    "validate on a population that is cut and degraded to this case."
                 )
         llrs, target = self.llrs[kept].astype(float), self.target[kept]
         if (cllr := metrics.cross_entropy(llrs, target)) >= 1:
             raise InputError(
-                f"on the {len(llrs)} validation trials that resemble this case the model's Cllr is {cllr:.2f}; at 1 or "
-                "more it gives no useful evidence. Use better recordings, or a model trained on such conditions."
+                f"on the {len(llrs)} validation trials that resemble this case the model's Cllr is {cllr:.2f}; at 1 "
+                "or more it gives no useful evidence. Use better recordings, or a model trained on such conditions."
             )
         return Similar(llrs, target, cllr, elub(llrs / math.log(10), target))
 

@@ -28,7 +28,7 @@ class Supervectors:
 class _Sums:
     total: Array
     count: float
-    applied: Array | None = None  # (R, CD): the scatter about zero times the basis
+    applied: Array = None  # (R, CD): the scatter about zero times the basis
 
 
 def _counts(batch: SpeakerBatch) -> _Sums:

@@ -104,9 +104,8 @@ def train_plda(vectors: Array, sizes: Array, settings: Settings, trainer: Traine
     means, scatter = _scatter(normalised - mean, sizes)
     if settings.lda_dim > min(len(mean), len(sizes) - 1):
         raise InputError(
-            f"the data cannot support plda.lda_dim = {settings.lda_dim}: {len(sizes)} speakers in "
-            f"{len(mean)} dimensions "
-            f"differ along at most {min(len(mean), len(sizes) - 1)} directions. Lower it, or set it to 0."
+            f"the data cannot support plda.lda_dim = {settings.lda_dim}: {len(sizes)} speakers in {len(mean)} "
+            f"dimensions differ along at most {min(len(mean), len(sizes) - 1)} directions. Lower it, or set it to 0."
         )
 
     def smoothed(model: Covariances) -> Covariances:

@@ -1,6 +1,5 @@
 """Kaldi data directories: reading, selecting, combining and writing their tables."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,26 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from jfakit.errors import InputError, some
-from jfakit.files.archive import index_archive, split_location
-from jfakit.files.text import read_rows, write_text
-
-ARCHIVE_TABLES = ("feats.scp", "vad.scp", "zeroth.scp", "first.scp", "second.scp", "vectors.scp", "quality.scp")
-FORMS = {
-    "utt2spk": "utterance speaker",
-    "wav.scp": "recording path, or: recording command |",
-    "segments": "utterance recording start end",
-    "reco2channel": "recording A|B|1|2...",
-    "spk2gender": "speaker m|f",
-    "utt2cond": "utterance condition",
-    "utt2sess": "utterance session",
-    "skipped": "utterance reason",
-    "spk2utt": "speaker utterance...",
-} | dict.fromkeys(ARCHIVE_TABLES, "utterance file.ark:offset")
-VECTOR_FILES = ("vectors.scp", "xvector.scp", "ivector.scp")
-LABEL_TABLES = ("utt2spk", "spk2gender", "utt2cond", "utt2sess")
-AUDIO_TABLES = ("wav.scp", "segments", "reco2channel")
-SEXES = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
-Table = dict[str, str]
+from jfakit.files.archive import index_archive
+from jfakit.files.tables import ARCHIVE_TABLES, FORMS, VECTOR_FILES, Table, channel_number, read_table
+from jfakit.files.text import write_text
 
 
 @dataclass(frozen=True)
@@ -39,76 +21,6 @@ class AudioSpan:
     start: float
     end: float | None
     where: str  # file and line, for messages
-
-
-def channel_number(text: str) -> int:
-    if not (number := {"a": 1, "b": 2}.get(text.lower()) or (int(text) if text.isdecimal() else 0)):
-        raise ValueError("a channel is A, B or a number from 1")
-    return number
-
-
-def _absolute(name: str, folder: Path | None) -> str:
-    """Kaldi resolves a relative path from the current directory; corpora often mean their own."""
-    if folder is None or name.startswith("/"):
-        return name
-    path = Path(name).expanduser()
-    if path.is_absolute():
-        return str(path)
-    roots = (Path.cwd(), folder, *folder.parents[:3])
-    found = list(dict.fromkeys((root / path).resolve() for root in roots if (root / path).exists()))
-    if len(found) > 1:
-        raise ValueError(f"it could mean {found[0]} or {found[1]}; write an absolute path")
-    return str(found[0] if found else path.absolute())
-
-
-def _clean_value(name: str, fields: list[str], folder: Path | None) -> str:
-    value = " ".join(fields)
-    if name == "spk2gender":
-        if value.lower() not in SEXES:
-            raise ValueError("the sex must be m or f")
-        return SEXES[value.lower()]
-    if name == "reco2channel":
-        channel_number(value)
-    if name == "segments":
-        start, end = map(float, fields[1:3])
-        if (
-            not (0 <= start < end < math.inf or (0 <= start < math.inf and end == -1))
-            or not "".join(["0", *fields[3:]]).isdecimal()
-        ):
-            raise ValueError("times are seconds, with 0 <= start < end, and a channel is a number from 0")
-    if name == "wav.scp" and not value.endswith("|"):
-        return _absolute(value[1:-1] if value[0] == value[-1] and value[0] in "'\"" else value, folder)
-    if name in ARCHIVE_TABLES:
-        if value.endswith("|"):
-            raise ValueError("only wav.scp may hold commands; write this archive to a file")
-        path, rest = split_location(value)
-        return _absolute(path, folder) + rest
-    return value
-
-
-def read_table(path: Path, name: str, resolve_paths: bool = True) -> tuple[Table, dict[str, int]]:
-    """A table's values and line numbers by key. A repeated line is harmless; a contradiction is an error."""
-    free_tail = name.endswith(".scp") or name in ("skipped", "spk2utt", "utt2cond", "utt2sess")
-    table: Table = {}
-    lines: dict[str, int] = {}
-    folder = path.absolute().parent if resolve_paths else None
-    for number, (key, *rest) in read_rows(path, FORMS[name], (4, 5) if name == "segments" else (2,), free_tail):
-        try:
-            value = _clean_value(name, rest, folder)
-        except (ValueError, OSError, RuntimeError) as error:
-            raise InputError(f"{path}:{number}: cannot use {' '.join(rest)[:200]!r}: {error}.") from error
-        if table.setdefault(key, value) != value:
-            raise InputError(f"{path}:{number}: {key} has another value on line {lines[key]}. Delete one of the two.")
-        lines.setdefault(key, number)
-    if name in ("utt2cond", "utt2sess"):
-        table = one_spelling(table)
-    return table, lines
-
-
-def one_spelling(table: Table) -> Table:
-    """GSM and gsm are one condition."""
-    spellings = {value.casefold(): "_".join(value.split()) for value in sorted(set(table.values()))}
-    return {key: spellings[value.casefold()] for key, value in table.items()}
 
 
 @dataclass
@@ -179,9 +91,11 @@ class DataDir:
 
     def keys_for(self, name: str, utterances: Iterable[str]) -> set[str]:
         """The keys that table `name` needs to describe these utterances."""
-        if name in ("wav.scp", "reco2channel"):
+        if name == "wav.scp" or name.startswith("reco2"):
             return {self.recording(utterance) for utterance in utterances}
-        return {self["utt2spk"][utterance] for utterance in utterances} if name.startswith("spk2") else set(utterances)
+        if name == "cmvn.scp" or name.startswith("spk2"):
+            return {self["utt2spk"][utterance] for utterance in utterances}
+        return set(utterances)
 
     def subset(self, utterances: Iterable[str], names: Iterable[str] | None = None) -> "DataDir":
         kept = list(utterances)
@@ -196,6 +110,8 @@ class DataDir:
     def write(self, folder: Path) -> None:
         by_speaker = {speaker: " ".join(utterances) for speaker, utterances in self.speakers.items()}
         for name, table in (self.tables | {"spk2utt": by_speaker}).items():
+            if broken := [value for value in table.values() if "\n" in value or "\r" in value]:
+                raise InputError(f"{broken[0]!r} holds a line break, which {name} cannot. Rename it.")
             if table:
                 write_text(folder / name, (f"{key} {table[key]}\n" for key in sorted(table)))
 

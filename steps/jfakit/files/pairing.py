@@ -5,7 +5,7 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.errors import InputError
 from jfakit.files.datadir import DataDir
-from jfakit.files.trials import Trials
+from jfakit.trials import Trials
 
 MAX_PAIRS = 10**9
 

@@ -101,8 +101,8 @@ def read_rows(path: Path, form: str, widths: Collection[int], free_tail: bool = 
             names = fields[:-1] if free_tail else fields
             if len(fields) not in widths or (layout.delimiter and any(len(name.split()) != 1 for name in names)):
                 raise InputError(
-                    f"{path}:{number}: expected '{form}', found {line.strip()[:200]!r}. Mend or delete it; "
-                    "an id cannot hold spaces."
+                    f"{path}:{number}: expected '{form}', found {line.strip()[:200]!r}. Mend or delete it; an id "
+                    "cannot hold spaces."
                 )
             rows.append((number, fields))
     return rows

@@ -12,10 +12,11 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.errors import InputError
 from jfakit.files.archive import split_location
-from jfakit.files.datadir import ARCHIVE_TABLES, DataDir
-from jfakit.files.trials import Trials
+from jfakit.files.datadir import DataDir
+from jfakit.files.tables import ARCHIVE_TABLES, CARRIED_TABLES
+from jfakit.trials import Trials
 
-OPTIONAL_ROWS = ("skipped", "spk2utt", "reco2channel")  # tables that need not cover every utterance
+OPTIONAL_ROWS = ("skipped", "spk2utt", "reco2channel", *CARRIED_TABLES)  # tables that need not cover every utterance
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".mp3", ".ogg", ".opus", ".m4a", ".gsm")
 
 
@@ -48,8 +49,8 @@ def disagreements(data: DataDir) -> Iterator[str]:
         listed = {speaker: sorted(row.split()) for speaker, row in data["spk2utt"].items()}
         yield from _first(
             [
-                f"{data.where('spk2utt', speaker)}: the utterances of {speaker} differ from utt2spk's. "
-                f"Correct it, {fix}."
+                f"{data.where('spk2utt', speaker)}: the utterances of {speaker} differ from utt2spk's. Correct it, "
+                f"{fix}."
                 for speaker in sorted(listed.keys() | data.speakers.keys())
                 if listed.get(speaker) != data.speakers.get(speaker)
             ]
@@ -91,8 +92,8 @@ def kaldi_order_problems(data: DataDir) -> Iterator[str]:
     for name, table in data.tables.items():
         yield from _first(
             [
-                f"{data.where(name, later)}: {later} is out of order after {earlier}. Run "
-                "utils/fix_data_dir.py to sort it."
+                f"{data.where(name, later)}: {later} is out of order after {earlier}. Run utils/fix_data_dir.py to "
+                "sort it."
                 for earlier, later in pairwise(table)
                 if later < earlier
             ]
@@ -100,9 +101,8 @@ def kaldi_order_problems(data: DataDir) -> Iterator[str]:
     speaker = data["utt2spk"]
     yield from _first(
         [
-            f"{data.where('utt2spk', b)}: '{a} {speaker[a]}' sorts before '{b} {speaker[b]}', but their "
-            "speakers sort the "
-            f"other way. Start each utterance id with its speaker and a dash: {speaker[a]}-{a}, {speaker[b]}-{b}."
+            f"{data.where('utt2spk', b)}: '{a} {speaker[a]}' sorts before '{b} {speaker[b]}', but their speakers sort "
+            f"the other way. Start each utterance id with its speaker and a dash: {speaker[a]}-{a}, {speaker[b]}-{b}."
             for a, b in pairwise(data.utterances)
             if speaker[b] < speaker[a]
         ]

@@ -59,8 +59,8 @@ def train_ubm(
     if frames < MIN_FRAMES_PER_GAUSSIAN * settings.gaussians:
         raise InputError(
             f"{frames} speech frames cannot train {settings.gaussians} Gaussians: each needs "
-            f"{MIN_FRAMES_PER_GAUSSIAN}. "
-            f"Add speech, or set ubm.gaussians to at most {frames // MIN_FRAMES_PER_GAUSSIAN}."
+            f"{MIN_FRAMES_PER_GAUSSIAN}. Add speech, or set ubm.gaussians to at most "
+            f"{frames // MIN_FRAMES_PER_GAUSSIAN}."
         )
     rng = np.random.default_rng(seed)
 

@@ -17,12 +17,12 @@ DIFFERENT = "The speaker in the questioned recording is someone else from the po
 LIMITS = (
     "A likelihood ratio weighs the recordings under the two propositions. It does not say which proposition is true: "
     "that also depends on the other evidence, and is for the court.",
-    "The result holds only as far as the validation recordings resemble this case in speakers, language, "
-    "speaking style, "
-    "equipment and duration. The software checks signal quality and duration; the rest is the examiner's judgement.",
+    "The result holds only as far as the validation recordings resemble this case in speakers, language, speaking "
+    "style, equipment and duration. The software checks signal quality and duration; the rest is the examiner's "
+    "judgement.",
     "Each recording, or the part of it that was chosen, is taken to hold one speaker, whose sex is not checked.",
-    "Disguise, illness, intoxication, a long time between the recordings, close relatives, and synthetic or converted "
-    "speech were not validated.",
+    "Disguise, illness, intoxication, a long time between the recordings, close relatives, and synthetic or "
+    "converted speech were not validated.",
     "The interval reflects only the choice of the calibration speakers.",
 )
 
@@ -56,14 +56,13 @@ def _statement(comparison: Comparison) -> str:
         return f"No likelihood ratio is given. {comparison.reason}"
     if not comparison.calibrated:
         return (
-            f"Uncalibrated ratio of score densities: log10 LR {comparison.log10_lr:+.2f}. It is not a "
-            "validated strength of evidence."
+            f"Uncalibrated ratio of score densities: log10 LR {comparison.log10_lr:+.2f}. It is not a validated "
+            "strength of evidence."
         )
     order = ("same-speaker", "different-speaker")[:: 1 if comparison.log10_lr >= 0 else -1]
     return (
-        f"The findings are about {_ratio(comparison.log10_lr)} times as probable under the {order[0]} "
-        "proposition as under "
-        f"the {order[1]} proposition (log10 LR {comparison.log10_lr:+.2f}). In words: {comparison.verbal}."
+        f"The findings are about {_ratio(comparison.log10_lr)} times as probable under the {order[0]} proposition as "
+        f"under the {order[1]} proposition (log10 LR {comparison.log10_lr:+.2f}). In words: {comparison.verbal}."
     )
 
 
@@ -136,8 +135,8 @@ def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
     if "decoder" in facts:
         chosen = f"; channel {facts['channel']} was used" if facts["channel"] else ""
         shown["Audio"] = (
-            f"{facts['seconds']:.1f} s, {facts['sample_rate']} Hz, {facts['channels']} channel(s){chosen}; "
-            f"decoded by {facts['decoder']}"
+            f"{facts['seconds']:.1f} s, {facts['sample_rate']} Hz, {facts['channels']} channel(s){chosen}; decoded by "
+            f"{facts['decoder']}"
         )
     if "ranges" in facts:
         shown["Time ranges (s)"] = (
@@ -167,8 +166,8 @@ def report(result: Result, command: str = "", model_sha256: str = "") -> str:
         if case
         else [
             page.paragraph(
-                "No case file was given, so nobody has stated the propositions or judged the population to "
-                "be the relevant one. This result is for screening only.",
+                "No case file was given, so nobody has stated the propositions or judged the population to be the "
+                "relevant one. This result is for screening only.",
                 "notice",
             )
         ]

@@ -8,11 +8,10 @@ from jfakit.reports import page
 
 Row = dict[str, Any]  # "system", "condition", then metrics
 READING = (
-    "EER is the equal error rate of the ROC's convex hull. Cllr reads each score as a natural-log likelihood ratio, so "
-    "it and the actual DCFs mean something only for calibrated scores. Cllr_min is Cllr after the best monotonic "
-    "calibration. DCFs are normalised: 2008 has a miss cost of 10 and a target prior of 0.01, and 2010 a "
-    "cost of 1 and a "
-    "prior of 0.001. Brackets hold 95% intervals from a bootstrap over speakers."
+    "EER is the equal error rate of the ROC's convex hull. Cllr reads each score as a natural-log likelihood ratio, "
+    "so it and the actual DCFs mean something only for calibrated scores. Cllr_min is Cllr after the best monotonic "
+    "calibration. DCFs are normalised: 2008 has a miss cost of 10 and a target prior of 0.01, and 2010 a cost of 1 "
+    "and a prior of 0.001. Brackets hold 95% intervals from a bootstrap over speakers."
 )
 
 

@@ -51,9 +51,9 @@ def headline(validation: Validation) -> Mapping[str, str]:
 
 
 METHOD = (
-    "Each trial was calibrated without any trial of its own speakers. "
-    "Cllr is 1 for a system that gives no information, and lower is better; it is the sum of Cllr_min (discrimination) "
-    "and Cllr_cal (calibration). Brackets hold 95% intervals from a bootstrap over speakers."
+    "Each trial was calibrated without any trial of its own speakers. Cllr is 1 for a system that gives no "
+    "information, and lower is better; it is the sum of Cllr_min (discrimination) and Cllr_cal (calibration). "
+    "Brackets hold 95% intervals from a bootstrap over speakers."
 )
 
 

@@ -1,7 +1,5 @@
 """Maps a function over shards, here or on a Dask cluster. Results come back in order, so sums never depend on --nj."""
 
-import argparse
-import ctypes
 import multiprocessing
 import os
 import shlex
@@ -17,27 +15,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from jfakit.errors import InputError
+from jfakit.run.cluster import Sealed, connect
 
 T = TypeVar("T")
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from malloc.h
 _inherited: Any = None  # the function that a worker process runs
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def tune_process() -> None:
-    """--nj counts the cores in use, so BLAS must not start its own threads in each job."""
-    from threadpoolctl import threadpool_limits
-
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    threadpool_limits(1)
-    # glibc hands large freed arrays back to the kernel, and faulting them in again takes a quarter of the run time.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_TRIM_THRESHOLD, 2**28)
-        mallopt(M_MMAP_THRESHOLD, 2**25)
-        mallopt(M_ARENA_MAX, 1)
 
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterable[T]:
@@ -67,21 +48,6 @@ def _call_inherited(shard: Any) -> Any:
     return _inherited(shard)
 
 
-class _Sealed:
-    """Keeps Dask from taking a function apart, and lets it rebuild its copy after a worker dies."""
-
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self.function = function
-
-    def opened(self) -> "_Sealed":
-        tune_process()
-        return self
-
-    @staticmethod
-    def call(sealed: "_Sealed", shard: Any) -> Any:
-        return sealed.function(shard)
-
-
 def _in_order(submit: Callable[[Any], Any], shards: Iterable[Any], window: int) -> Iterator[Any]:
     """At most `window` results are in flight, which bounds memory."""
     pending: deque[Any] = deque()
@@ -97,43 +63,6 @@ def _in_order(submit: Callable[[Any], Any], shards: Iterable[Any], window: int) 
             future.cancel()
 
 
-def _queue_cluster(words: list[str], jobs: int, logs: Path) -> Any:
-    from dask_jobqueue.sge import SGECluster
-    from dask_jobqueue.slurm import SLURMCluster
-
-    parser = argparse.ArgumentParser(prog=f"JFAKIT_CMD={words[0]}")
-    for name, default in (
-        ("queue", None),
-        ("account", None),
-        ("interface", None),
-        ("mem", "4GB"),
-        ("time", "04:00:00"),
-    ):
-        parser.add_argument(f"--{name}", default=default)
-    parser.add_argument("--host", help="the address on which workers reach this machine")
-    parser.add_argument("--directive", action="append", default=[], help="a further line for the job script")
-    options = parser.parse_args(words[1:])
-    kind = SLURMCluster if words[0] == "slurm" else SGECluster
-    cluster = kind(
-        cores=1,
-        processes=1,
-        memory=options.mem,
-        walltime=options.time,
-        queue=options.queue,
-        interface=options.interface,
-        job_extra_directives=options.directive,
-        log_directory=str(logs),
-        local_directory=str(logs),
-        scheduler_options={"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-        | ({"host": options.host} if options.host else {}),
-        security=True,
-        shared_temp_directory=str(logs),  # without TLS, anyone on the network could submit code
-        **{"account" if words[0] == "slurm" else "project": options.account},
-    )
-    cluster.scale(jobs=jobs)
-    return cluster
-
-
 class Executor(ExitStack):
     """`command` is "local", a Dask scheduler's address, or "slurm" or "sge" with options."""
 
@@ -143,16 +72,6 @@ class Executor(ExitStack):
         self.client: Any = None
         if self.words[0] not in ("local", "slurm", "sge") and "://" not in self.words[0]:
             raise InputError(f"JFAKIT_CMD is {command!r}. In cmd.sh, set it to local, tcp://HOST:PORT, slurm or sge.")
-
-    def _connect(self) -> Any:
-        try:
-            from distributed import Client
-
-            remote = "://" in self.words[0]
-            where = self.words[0] if remote else self.enter_context(_queue_cluster(self.words, self.jobs, self.logs))
-            return self.enter_context(Client(where, set_as_default=False))
-        except ImportError as error:
-            raise InputError(f"JFAKIT_CMD={self.words[0]} needs Dask: pip install '.[cluster]'.") from error
 
     def threads(self, function: Callable[[Any], T], shards: Iterable[Any]) -> Iterator[T]:
         """Always on this machine. For linear algebra: threads share the model and release the interpreter lock."""
@@ -181,10 +100,10 @@ class Executor(ExitStack):
         """`processes` suits work that holds the interpreter lock and returns little, such as decoding audio."""
         results: Iterator[T]
         if self.words[0] != "local":
-            self.client = self.client or self._connect()
-            sealed = self.client.submit(_Sealed.opened, _Sealed(function), pure=False)
+            self.client = self.client or connect(self.words, self.jobs, self.logs, self)
+            sealed = self.client.submit(Sealed.opened, Sealed(function), pure=False)
             window = 2 * max(self.jobs, sum(self.client.nthreads().values()))
-            results = _in_order(partial(self.client.submit, _Sealed.call, sealed, pure=False), shards, window)
+            results = _in_order(partial(self.client.submit, Sealed.call, sealed, pure=False), shards, window)
         elif processes and min(self.jobs, len(shards)) > 1:
             results = self._processes(function, shards)
         else:

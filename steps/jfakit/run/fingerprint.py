@@ -7,6 +7,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from jfakit.files.archive import split_location
+from jfakit.files.tables import ARCHIVE_TABLES, VECTOR_FILES, read_table
+
 WHOLE_FILE_BYTES = 2**26
 BULK = (".ark", ".wav", ".sph", ".flac")
 
@@ -40,10 +43,7 @@ def _digest(lines: Iterable[str]) -> str:
 
 def _referenced(scp: Path) -> str:
     """Of the files that an scp file names, including those inside commands."""
-    from jfakit.files.archive import split_location
-    from jfakit.files.datadir import FORMS, VECTOR_FILES, read_table
-
-    if scp.name not in (*FORMS, *VECTOR_FILES):
+    if scp.name not in ("wav.scp", *ARCHIVE_TABLES, *VECTOR_FILES):
         return ""
     values = read_table(scp, "vectors.scp" if scp.name in VECTOR_FILES else scp.name)[0].values()
     names = {

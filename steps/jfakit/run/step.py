@@ -18,9 +18,10 @@ from jfakit.backend import device_namespace
 from jfakit.config import Config
 from jfakit.errors import InputError, reported, some
 from jfakit.run import fingerprint
-from jfakit.run.executor import Executor, available_cores, tune_process
+from jfakit.run.executor import Executor
 from jfakit.run.job import Job
 from jfakit.run.output import Output
+from jfakit.run.process import available_cores, tune_process
 from jfakit.settings import Settings
 
 RUN_OPTIONS = ("out", "nj", "force", "config", "set", "system", "stream", "device")  # they do not change a result

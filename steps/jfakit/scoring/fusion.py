@@ -196,9 +196,9 @@ class Learner:
             kept = (first != a) & (first != b) & (second != a) & (second != b)
             if not 0 < np.count_nonzero(kept & sample.target) < np.count_nonzero(kept):
                 raise InputError(
-                    f"{speakers.count} speakers are too few to calibrate on: without a trial's own "
-                    "speakers, the others must "
-                    "still give target and non-target trials. Add speakers, or a separate development set."
+                    f"{speakers.count} speakers are too few to calibrate on: without a trial's own speakers, the "
+                    "others must still give target and non-target trials. Add speakers, or a separate development "
+                    "set."
                 )
             return sample.fit(kept.astype(float), self.fusion.weights.coefficients).apply(
                 self.layout.design(self.evidence[tested])

@@ -1,12 +1,13 @@
 """Who is behind each side of a trial. A speaker's trials are not independent, so resampling goes by speaker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from jfakit.backend import Array
 from jfakit.scoring import metrics
+from jfakit.trials import Trials, positions
 
 MAX_BOOTSTRAP_TRIALS = 2_000_000
 FIGURES = ("eer", "cllr", "cllr_min", "misleading_different", "misleading_same")
@@ -19,25 +20,19 @@ class TrialSpeakers:
 
     @classmethod
     def link(
-        cls,
-        model_names: Sequence[str],
-        test_names: Sequence[str],
-        model: Array,
-        test: Array,
-        target: Array,
-        scores: Array,
+        cls, trials: Trials, enrolled: Mapping[str, str], tested: Mapping[str, str], scores: Array
     ) -> "TrialSpeakers":
-        """Two sides are one person if they have the same name or a target trial joins them.
+        """The mappings give each id's speaker, where that is known. A target trial makes its two sides one person too.
 
         People are numbered by their mean score, so that nothing depends on how they are named.
         """
         from scipy.sparse import coo_array, csgraph
 
-        number = {name: i for i, name in enumerate(dict.fromkeys([*model_names, *test_names]))}
-        model, test = (
-            np.array([number[n] for n in names], np.int32)[i] for names, i in ((model_names, model), (test_names, test))
-        )
-        links = coo_array((np.ones(target.sum()), (model[target], test[target])), shape=(len(number),) * 2)
+        model_names = [enrolled.get(name, name) for name in trials.models]
+        test_names = [tested.get(name, name) for name in trials.tests]
+        names, target = list(dict.fromkeys(model_names + test_names)), trials.labels()
+        model, test = positions(model_names, names)[trials.model], positions(test_names, names)[trials.test]
+        links = coo_array((np.ones(target.sum()), (model[target], test[target])), shape=(len(names), len(names)))
         count, person = csgraph.connected_components(links, directed=False)
         model, test = person[model], person[test]
         totals = np.bincount(model, scores, count) + np.bincount(test, scores, count)

@@ -8,12 +8,13 @@ import numpy as np
 
 from jfakit.backend import Array
 from jfakit.files.datadir import DataDir
-from jfakit.files.trials import Trials, read_scores, read_trials
+from jfakit.files.trials import read_scores, read_trials
 from jfakit.reports.results import Row
 from jfakit.run.job import Job
 from jfakit.run.step import Step
 from jfakit.scoring import metrics
 from jfakit.scoring.speakers import MAX_BOOTSTRAP_TRIALS, TrialSpeakers, intervals
+from jfakit.trials import Trials
 
 MAX_CONDITION_PAIRS = 100
 SEX_NAMES = {"f": "female", "m": "male"}
@@ -29,12 +30,7 @@ def condition_of(data: DataDir, utterance: str) -> str:
 
 
 def speakers_of(trials: Trials, enroll: DataDir | None, test: DataDir | None, scores: Array) -> TrialSpeakers:
-    def people(data: DataDir | None, names: Sequence[str]) -> list[str]:
-        known = describe(data, names, lambda data, utterance: data["utt2spk"][utterance])
-        return [speaker or name for speaker, name in zip(known, names, strict=True)]
-
-    names = people(enroll, trials.models), people(test, trials.tests)
-    return TrialSpeakers.link(*names, trials.model, trials.test, trials.labels(), scores)
+    return TrialSpeakers.link(trials, enroll["utt2spk"] if enroll else {}, test["utt2spk"] if test else {}, scores)
 
 
 def scored_trials(job: Job, path: Path, scores: Path) -> tuple[Trials, int]:

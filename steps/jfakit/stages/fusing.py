@@ -9,7 +9,7 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.errors import InputError
 from jfakit.files.datadir import DataDir
-from jfakit.files.trials import Trials, scores_for
+from jfakit.files.trials import scores_for
 from jfakit.files.validation import read_checked, unknown_ids
 from jfakit.gmm.mixture import Gmm
 from jfakit.run.job import Job
@@ -20,6 +20,7 @@ from jfakit.scoring.speakers import TrialSpeakers
 from jfakit.settings import Calibration
 from jfakit.stages.evaluation import scored_trials, speakers_of
 from jfakit.stages.stored import Stored
+from jfakit.trials import Trials
 
 USES = ("calibration", "scoring.allow_missing")
 

@@ -4,8 +4,8 @@ import dataclasses
 from pathlib import Path
 
 from jfakit.errors import InputError
+from jfakit.exchange import read_ubm
 from jfakit.files import store
-from jfakit.gmm.exchange import read_ubm
 from jfakit.run.output import Output
 from jfakit.system import Origin, Trained
 from jfakit.systems.map import Map
@@ -36,9 +36,8 @@ def check_origin(model: Origin, model_path: Path, data: Origin, data_path: Path)
         ours, theirs = vars(model.features), vars(data.features)
         name = next(name for name in ours if ours[name] != theirs[name])
         raise InputError(
-            f"{model_path} and {data_path} come from different front ends: features.{name} is {ours[name]} "
-            "for the first "
-            f"and {theirs[name]} for the second. Make both with one config."
+            f"{model_path} and {data_path} come from different front ends: features.{name} is {ours[name]} for the "
+            f"first and {theirs[name]} for the second. Make both with one config."
         )
     for name, step in (("ubm", "compute_stats.py"), ("extractor", "extract_vectors.py")):
         ours, theirs = getattr(model, name), getattr(data, name)

@@ -12,7 +12,8 @@ from jfakit.audio.read import Audio, read_scp_entry
 from jfakit.backend import Array, spans
 from jfakit.errors import DamagedAudioError, InputError, UnusableAudioError, some
 from jfakit.files.archive import ArchiveWriter
-from jfakit.files.datadir import AudioSpan, DataDir, Table
+from jfakit.files.datadir import AudioSpan, DataDir
+from jfakit.files.tables import Table
 from jfakit.files.validation import missing_files
 from jfakit.run.job import Job
 
@@ -110,8 +111,7 @@ def _within_limit(job: Job, data: DataDir, skipped: Table) -> Table:
     if len(skipped) == count or len(skipped) > (share and max(share * count, 1)):
         raise InputError(
             f"{next(iter(skipped.values()))} In all, {len(skipped)} of {count} recordings are unusable "
-            f"({some(skipped)}); "
-            f"data.max_unusable allows {share:.0%}."
+            f"({some(skipped)}); data.max_unusable allows {share:.0%}."
         )
     for reason in list(skipped.values())[:5]:
         job.say(f"skipped {reason}")

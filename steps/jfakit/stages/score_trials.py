@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from jfakit.backend import place
+from jfakit.backend import Array, place
 from jfakit.errors import InputError
 from jfakit.factor.compensation import condition_session
 from jfakit.files import store
+from jfakit.files.datadir import DataDir
 from jfakit.files.trials import read_trials, write_scores, write_trials
 from jfakit.files.validation import read_checked, unknown_ids
 from jfakit.run.job import Job
@@ -17,10 +18,11 @@ from jfakit.scoring.normalisation import CohortScores
 from jfakit.scoring.scorer import Scorer
 from jfakit.stages.origin import check_origin, read_model, read_origin
 from jfakit.stages.stored import Stored, require
-from jfakit.stages.tiles import Tiles
+from jfakit.stages.tiles import Side, Tiles
 from jfakit.stages.training_data import TrainingData
 from jfakit.system import System, Trained
 from jfakit.systems.map import Map
+from jfakit.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -54,51 +56,52 @@ def _system(job: Job, model: Trained, path: Path, expected: str) -> System:
     return system.configured(job.settings.scoring)
 
 
+def _scorable(job: Job, trials: Trials, enroll: DataDir, test: DataDir) -> Trials:
+    unknown, message = unknown_ids(trials, enroll, test)
+    if not message:
+        return trials
+    if not job.settings.scoring.allow_missing or unknown.all():
+        raise InputError(f"{message} To score the others, set scoring.allow_missing = true.")
+    write_trials(job.out / "unscored", trials.subset(unknown))
+    job.say(f"{unknown.sum()} of {len(trials)} trials cannot be scored; {job.home / 'unscored'} lists them")
+    return trials.subset(~unknown)
+
+
+def _cohort(job: Job, scorer: Scorer, tiles: Tiles) -> tuple[Side, Side, Array]:
+    """The impostors as models and as tests, and each one's speaker."""
+    impostors = TrainingData.read(job, [job.args.cohort], table_for(scorer.system))
+    check_origin(scorer.origin, job.args.model, impostors.origin, job.args.cohort)
+    recordings, sizes = impostors.by_speaker(job.settings.norm.cohort)
+    if len(sizes) < 3:
+        raise InputError(f"{job.args.cohort} has {len(sizes)} speakers, and a cohort needs at least 3. Add speakers.")
+    as_models = tiles.side("cohort models", recordings, [1] * len(recordings))
+    return as_models, tiles.side("cohort tests", recordings), np.arange(len(sizes)).repeat(sizes)
+
+
 def _score(job: Job, expected: str) -> None:
-    args, trials = job.args, read_trials(job.args.trials)
-    model = read_model(args.model)
-    system = _system(job, model, args.model, expected)
+    args, model = job.args, read_model(job.args.model)
+    scorer = Scorer(model.origin, _system(job, model, args.model, expected))
     enroll, test = read_checked(args.enroll), read_checked(args.test)
     for data in (enroll, test):
-        require(data, table_for(system))
+        require(data, table_for(scorer.system))
         check_origin(model.origin, args.model, read_origin(data.path), data.path)
-    unknown, message = unknown_ids(trials, enroll, test)
-    if message:
-        if not job.settings.scoring.allow_missing or unknown.all():
-            raise InputError(f"{message} To score the others, set scoring.allow_missing = true.")
-        write_trials(job.out / "unscored", trials.subset(unknown))
-        job.say(f"{unknown.sum()} of {len(trials)} trials cannot be scored; {job.home / 'unscored'} lists them")
-        trials = trials.subset(~unknown)
+    trials = _scorable(job, read_trials(args.trials), enroll, test)
 
-    tiles = Tiles(job, system)
+    tiles = Tiles(job, scorer.system)
     members = [enroll.members(name) for name in trials.models]
-    models = tiles.side(
-        "models", Stored.of(enroll, [u for group in members for u in group], job.device), list(map(len, members))
-    )
+    enrolments = Stored.of(enroll, [utterance for group in members for utterance in group], job.device)
+    models = tiles.side("models", enrolments, list(map(len, members)))
     tests = tiles.side("tests", Stored.of(test, trials.tests, job.device))
     write_scores(job.out / "scores", trials, tiles.pairs(models, tests, trials.model, trials.test))
     job.log(f"scored {len(trials)} trials of {models.count} models and {tests.count} tests")
 
-    scorer = Scorer(model.origin, system)
     if args.cohort:
-        impostors = TrainingData.read(job, [args.cohort], table_for(system))
-        check_origin(model.origin, args.model, impostors.origin, args.cohort)
-        recordings, sizes = impostors.by_speaker(job.settings.norm.cohort)
-        if len(sizes) < 3:
-            raise InputError(f"{args.cohort} has {len(sizes)} speakers, and a cohort needs at least 3. Add speakers.")
-        as_models, as_tests = (
-            tiles.side("cohort models", recordings, [1] * len(recordings)),
-            tiles.side("cohort tests", recordings),
-        )
-        speaker = np.arange(len(sizes)).repeat(sizes)
+        as_models, as_tests, speaker = _cohort(job, scorer, tiles)
         among = tiles.all_pairs(as_models, as_tests)
         cohort = CohortScores(tiles.all_pairs(models, as_tests), tiles.all_pairs(as_models, tests).T, among, speaker)
         store.save(job.out / "cohort.npz", NamedCohortScores(tuple(trials.models), tuple(trials.tests), cohort))
         if args.save_scorer:
-            blocks = (tuple(map(side.load, range(len(side.blocks)))) for side in (as_models, as_tests))
-            scorer = replace(
-                scorer, cohort_models=next(blocks), cohort_tests=next(blocks), among=among, speaker=speaker
-            )
+            scorer = Scorer(model.origin, scorer.system, as_models.load_all(), as_tests.load_all(), among, speaker)
     if args.save_scorer:
         store.save(job.out / "scorer.npz", scorer)
 

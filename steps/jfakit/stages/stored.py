@@ -9,7 +9,8 @@ import numpy as np
 from jfakit.backend import Array, place
 from jfakit.errors import InputError
 from jfakit.files.archive import read_entry
-from jfakit.files.datadir import ARCHIVE_TABLES, DataDir
+from jfakit.files.datadir import DataDir
+from jfakit.files.tables import ARCHIVE_TABLES
 from jfakit.stats import Stats
 
 MADE_BY = {"feats.scp": "make_feats.py", "second.scp": "compute_stats.py with stats.second_order = true"}

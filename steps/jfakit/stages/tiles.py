@@ -31,6 +31,9 @@ class Side:
     def load(self, number: int) -> Block:
         return {file.stem: np.load(file) for file in (self.folder / str(number)).glob("*.npy")}
 
+    def load_all(self) -> tuple[Block, ...]:
+        return tuple(map(self.load, range(len(self.blocks))))
+
 
 def _save_block(system: System, folder: Path, shard: tuple[int, Stored, list[int] | None]) -> None:
     number, recordings, sizes = shard

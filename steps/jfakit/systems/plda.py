@@ -31,8 +31,8 @@ class PldaSystem(System):
         vectors = recordings.vectors()
         if vectors.shape[1] != len(self.plda.centre):
             raise InputError(
-                f"the vectors have {vectors.shape[1]} dimensions and the PLDA model {len(self.plda.centre)}. "
-                "Use one extractor for training and scoring."
+                f"the vectors have {vectors.shape[1]} dimensions and the PLDA model {len(self.plda.centre)}. Use one "
+                "extractor for training and scoring."
             )
         return vectors
 
