@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures each recording's speech duration, noise, reverberation, band edges and room signature: quality.scp.
 
-A directory without audio is passed on without measures.
+Without audio, or with calibration.side_information = false, the directory is passed on without measures.
 """
 
 from jfakit.audio.read import Audio
@@ -19,12 +19,12 @@ def write_quality(utterance: str, audio: Audio, channel: int, writer: ShardWrite
 
 def measure(job: Job) -> None:
     data = read_checked(job.args.data)
-    write_result(
-        job, data, LABEL_TABLES, map_audio(job, data, write_quality, quality.RATE, "quality") if data["wav.scp"] else {}
-    )
+    measurable = data["wav.scp"] and job.settings.calibration.side_information
+    tables = map_audio(job, data, write_quality, quality.RATE, "quality") if measurable else {}
+    write_result(job, data, LABEL_TABLES, tables)
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["utt2spk"], ["data"])
+    step = Step(__doc__, ["utt2spk"], ["data", "calibration.side_information"])
     step.input("data", "data directory")
     step.main(measure)

@@ -135,7 +135,7 @@ if stage 11 "the model for casework"; then
   scorers=()
   for name in $(column 1 1); do scorers+=(--scorer "$exp/systems/$name/$learned_on"); done
   if [[ $plan == *" embeddings "* || ! -f $exp/quality/train/quality.scp || ! -f $exp/quality/$learned_on/test/quality.scp ]]; then
-    [[ $JFAKIT_MODE == check ]] || echo "No model is made: casework starts from audio, and these systems do not." >&2
+    [[ $JFAKIT_MODE == check ]] || echo "No model is made: casework needs systems that start from audio, and side information." >&2
   else
     run steps/export_model.py "${sides[@]}" --background "$exp/quality/train" ${about[@]+"${about[@]}"} "${scorers[@]}" \
       --stats "$exp/${streams%%$'\n'*}/stats/$learned_on" "$data/$learned_on/trials" "${scores[@]}" "$exp/model.npz"

@@ -71,6 +71,8 @@ def test_each_compensation_scores_the_model_that_the_thesis_defines():
     } == pytest.approx(expected, abs=1e-4)
     by_condition = system(session_of(5).astype("float32"), method="frames", compensation="substitution")
     assert score(by_condition) == pytest.approx(frame_ratio(true_speaker + session_of(5), frames), abs=1e-4)
+    shifted = system(session_of(5).astype("float32"), method="frames", compensation="shifted")
+    assert score(shifted) == pytest.approx(frame_ratio(true_speaker + own + session_of(5), frames), abs=1e-4)
     linear = true_speaker @ (STATS.first[2] - STATS.counts[2].repeat(planted.DIM) * other) / len(frames)
     assert score(system()) == pytest.approx(linear, abs=1e-5)
 

@@ -49,13 +49,15 @@ if stage 6 "score the speaker models, and the models adapted to each condition (
   sides=("$exp/model" "$exp/stats/references" "$exp/stats/tests")
   run steps/score_gmm.py "${sides[@]}" "$lists/trials" "$exp/scores/plain"
   for condition in pstn gsm room; do
-    global=()
-    if [[ $session == condition ]]; then
-      run utils/subset_data_dir.py --condition $condition "$exp/stats/background" "$exp/stats/background_$condition"
-      global=(--session "$exp/stats/background_$condition")
-    fi
+    run utils/subset_data_dir.py --condition $condition "$exp/stats/background" "$exp/stats/background_$condition"
+    global=(--session "$exp/stats/background_$condition")
+    [[ $session == condition ]] || global=()
     run steps/score_gmm.py --system adapted ${global[@]+"${global[@]}"} "${sides[@]}" "$lists/trials.$condition" \
       "$exp/scores/adapted_$condition"
+  done
+  for pair in "${pairs[@]}"; do
+    run steps/score_gmm.py --system shifted --from-session "$exp/stats/background_${pair%_*}" \
+      --session "$exp/stats/background_${pair#*_}" "${sides[@]}" "$lists/trials.${pair#*_}" "$exp/scores/shifted_$pair"
   done
 fi
 
@@ -63,11 +65,11 @@ fi
 experiment() {
   local pair=${1##*/} variant
   run local/select_scores.py "${@:2}" "${pair%_*}" "${pair#*_}" "$lists/split" "$exp/stats/tests" \
-    "$exp/scores/plain/scores" "$exp/scores/adapted_${pair#*_}/scores" "$1"
+    "$exp/scores/"{plain,"adapted_${pair#*_}","shifted_$pair"}/scores "$1"
   for variant in matched mismatched adapted; do
     run steps/density_ratio.py "$1/$variant".{evidence,h0,h1,llr}.txt
   done
-  run steps/compensate_scores.py "$1"/{mismatched,matched}.background.txt "$1"/{mismatched,compensated}.h1.txt
+  run steps/compensate_scores.py "$1"/{shifted,matched}.background.txt "$1"/{shifted,compensated}.h1.txt
 }
 
 if stage 7 "likelihood ratios with the population in mismatch (3.8, 4.2)"; then
@@ -82,8 +84,8 @@ if stage 8 "likelihood ratios with the suspects' databases in mismatch too (chap
   for pair in "${pairs[@]}"; do
     dir=$exp/multi_mismatch/$pair
     experiment "$dir" --suspects-mismatched
-    run steps/compensate_scores.py "$dir"/{mismatched,matched}.background.txt "$dir"/{mismatched,compensated}.evidence.txt
-    run steps/compensate_scores.py --pooled "$dir"/{mismatched,matched}.background_h0.txt "$dir"/{mismatched,compensated}.h0.txt
+    run steps/compensate_scores.py "$dir"/{shifted,matched}.background.txt "$dir"/{shifted,compensated}.evidence.txt
+    run steps/compensate_scores.py --pooled "$dir"/{shifted,matched}.background_h0.txt "$dir"/{shifted,compensated}.h0.txt
     run steps/density_ratio.py "$dir"/compensated.{evidence,h0,h1,llr}.txt
   done
 fi

@@ -11,6 +11,7 @@ Iterations = Annotated[int, Range(0, 1000)]
 Rank = Annotated[int, Range(0, 1000)]
 Hertz = Annotated[float, Range(0, 48000)]
 Relevance = Annotated[float, Range(0.01, 1e4)]
+Compensation = Literal["symmetrical", "traditional", "substitution", "joined", "shifted", "true_speaker", "none"]
 Milliseconds = Annotated[float, Range(0, 5000)]
 
 
@@ -123,7 +124,7 @@ class Ivector:
 @dataclass(frozen=True)
 class Plda:
     lda_dim: Rank = 0  # 0 keeps every dimension
-    within_smoothing: Share = 0.02
+    within_smoothing: Share | None = None  # chosen from the amount of data
     between_smoothing: Share = 0.02
     iterations: Iterations = 10
     adapt_to_eval: bool = False
@@ -134,9 +135,7 @@ class Plda:
 class Scoring:
     method: Literal["linear", "frames"] = "linear"
     top: Annotated[int, Range(1, 8192)] = 10
-    compensation: Literal["symmetrical", "traditional", "substitution", "joined", "true_speaker", "none"] = (
-        "symmetrical"
-    )
+    compensation: Compensation = "symmetrical"
     joined_share: Share = 0.5  # of the test's session in a joined model
     reverse: bool = False
     allow_missing: bool = False

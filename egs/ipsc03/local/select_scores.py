@@ -6,6 +6,7 @@ thesis, or with --suspects-mismatched in A. Models are named by speaker alone.
 """
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
@@ -20,11 +21,16 @@ from jfakit.trials import Trials
 Pairs = list[tuple[str, str]]
 
 
+def read_by_pair(path: Path) -> dict[tuple[str, str], float]:
+    trials, scores = read_scores(path)
+    return dict(zip(trials.pairs(), scores, strict=True))
+
+
 def select(job: Job) -> None:
     args, a, b = job.args, job.args.a, job.args.b
     group = {speaker: name for _, (speaker, name) in read_rows(args.split, "speaker group", (2,))}
     tests = DataDir.read(args.tests)
-    plain, adapted = (dict(zip(t.pairs(), s, strict=True)) for t, s in map(read_scores, (args.plain, args.adapted)))
+    plain, adapted, shifted = map(read_by_pair, (args.plain, args.adapted, args.shifted))
 
     def speakers(name: str) -> list[str]:
         return [speaker for speaker in group if group[speaker] == name]
@@ -51,7 +57,8 @@ def select(job: Job) -> None:
     verification += product(speakers("suspect"), recordings("population", "T", b))
     write_labels("trials", cases)
     write_labels("verification.trials", verification)
-    for variant, condition, scores in (("matched", b, plain), ("mismatched", a, plain), ("adapted", a, adapted)):
+    variants = {"matched": (b, plain), "mismatched": (a, plain), "adapted": (a, adapted), "shifted": (a, shifted)}
+    for variant, (condition, scores) in variants.items():
         write(f"{variant}.h1", list(product(speakers("population"), traces)), condition, scores)
         write(f"{variant}.background", list(product(speakers("background"), traces)), condition, scores)
         write(f"{variant}.verification", verification, condition, scores)
@@ -70,4 +77,5 @@ if __name__ == "__main__":
     step.input("tests", "data directory of the traces and controls")
     step.input("plain", "scores of the speaker models")
     step.input("adapted", "scores of the models adapted to B")
+    step.input("shifted", "scores of the models shifted from A to B")
     step.main(select)

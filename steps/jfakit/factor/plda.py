@@ -108,10 +108,12 @@ def train_plda(vectors: Array, sizes: Array, settings: Settings, trainer: Traine
             f"dimensions differ along at most {min(len(mean), len(sizes) - 1)} directions. Lower it, or set it to 0."
         )
 
+    within_share = settings.within_smoothing
+    if within_share is None:  # few recordings per dimension leave directions that only seem never to vary
+        within_share = float(np.clip((3 * len(mean) / (len(vectors) - len(sizes))) ** 2, 0.02, 0.5))
+
     def smoothed(model: Covariances) -> Covariances:
-        return Covariances(
-            _smoothed(model.within, settings.within_smoothing), _smoothed(model.between, settings.between_smoothing)
-        )
+        return Covariances(_smoothed(model.within, within_share), _smoothed(model.between, settings.between_smoothing))
 
     start = smoothed(Covariances(scatter / (len(vectors) - len(sizes)), means.T @ means / len(means)))
     lda = np.eye(len(mean))

@@ -20,7 +20,7 @@ from jfakit.stages.origin import check_origin, read_model, read_origin
 from jfakit.stages.stored import Stored, require
 from jfakit.stages.tiles import Side, Tiles
 from jfakit.stages.training_data import TrainingData
-from jfakit.system import System, Trained
+from jfakit.system import Origin, System, Trained
 from jfakit.systems.map import Map
 from jfakit.trials import Trials
 
@@ -38,6 +38,20 @@ def table_for(system: type[System] | System) -> str:
     return "vectors.scp" if system.takes == "vectors" else "first.scp"
 
 
+def _session(job: Job, system: Map, origin: Origin) -> Array | None:
+    def of(folder: Path) -> Array:
+        condition = TrainingData.read(job, [folder], "first.scp")
+        check_origin(origin, job.args.model, condition.origin, folder)
+        return place(condition_session(job.place(system.model), condition.corpus().batches), "cpu")
+
+    tested, enrolled = getattr(job.args, "session", None), getattr(job.args, "from_session", None)
+    if job.settings.scoring.compensation != "shifted":
+        return of(tested) if tested else None
+    if not (tested and enrolled):
+        raise InputError("shifted models need steps/score_gmm.py with both --session and --from-session.")
+    return of(tested) - of(enrolled)
+
+
 def _system(job: Job, model: Trained, path: Path, expected: str) -> System:
     system = model.system
     if system is None and model.origin.ubm and not model.origin.extractor:
@@ -47,12 +61,8 @@ def _system(job: Job, model: Trained, path: Path, expected: str) -> System:
         raise InputError(
             f"{path} holds {held}, which this step does not score. Check the arguments, or see steps/score_system.py."
         )
-    if isinstance(system, Map) and getattr(job.args, "session", None):
-        condition = TrainingData.read(job, [job.args.session], "first.scp")
-        check_origin(model.origin, path, condition.origin, job.args.session)
-        system = replace(
-            system, session=place(condition_session(job.place(system.model), condition.corpus().batches), "cpu")
-        )
+    if isinstance(system, Map):
+        system = replace(system, session=_session(job, system, model.origin))
     return system.configured(job.settings.scoring)
 
 
@@ -111,7 +121,8 @@ def main(about: str | None, expected: str = "") -> None:
     step = Step(about, ["scores"], ["scoring", "norm.cohort", "lfa.relevance", "seed"], gpu=True)
     step.input("--cohort", "impostors' directory; their scores go to OUT/cohort.npz for normalize_scores.py")
     if expected == "map":
-        step.input("--session", "statistics of the tests' condition, for substitution or joined models")
+        step.input("--session", "statistics of the tests' condition, for substitution, joined or shifted models")
+        step.input("--from-session", "statistics of the enrolments' condition, for shifted models")
     step.option("--save-scorer", "also write OUT/scorer.npz for export_model.py", action="store_true")
     step.input("model", "model directory")
     step.input("enroll", "statistics or vectors of the enrolment recordings")

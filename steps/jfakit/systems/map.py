@@ -27,7 +27,9 @@ class Map(System):
     ubm: Gmm
     model: FactorModel
     scoring: Scoring = field(default_factory=Scoring)
-    session: Array | None = None  # (CD,) the tests' condition's session model; without it each test gives its own
+    # (CD,) the session model of the tests' condition, less that of the enrolments' for shifted models.
+    # Without it each test gives its own.
+    session: Array | None = None
 
     uses: ClassVar[tuple[str, ...]] = ("lfa.relevance",)
 
@@ -61,6 +63,8 @@ class Map(System):
         if self.scoring.compensation in SESSION_MODELS:
             other = 0 if self.session is None else self.session
             offsets = joined_model(offsets, mean_x @ self.model.channels, other, self._other_share())
+        elif self.scoring.compensation == "shifted":
+            offsets = offsets + mean_x @ self.model.channels + self.session
         return {"offsets": offsets}
 
     def _other_share(self) -> float:
