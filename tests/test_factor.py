@@ -182,7 +182,7 @@ def test_a_weight_is_the_same_as_repeating_the_data():
     start = planted.model(0, 2).with_relevance(14)
     weighted, repeated = (
         em.iterate(start, "channels", InMemory(data), em.Update())[0]
-        for data in ([replace(a, weight=3), b], [a, a, a, b])
+        for data in ([replace(a, weights=np.full(120, 3, "float32")), b], [a, a, a, b])
     )
     np.testing.assert_allclose(weighted.channels, repeated.channels, atol=1e-4)
 

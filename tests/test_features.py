@@ -65,7 +65,7 @@ def test_the_papers_front_ends_have_their_sizes_and_normalisation():
         )
 
 
-@pytest.mark.parametrize("settings", [replace(DEFAULT, pitch=True), LIA])
+@pytest.mark.parametrize("settings", [replace(DEFAULT, pitch=True, harmonicity=True), LIA])
 @pytest.mark.parametrize(("gain", "offset"), [(1e-3, 0), (30, 0), (0.7, 0.2)])
 def test_gain_and_offset_change_nothing(settings, gain, offset):
     (clean, selected), (changed, reselected) = (
@@ -112,7 +112,9 @@ def test_overlap_is_removed_but_an_echo_is_not_overlap():
 @pytest.mark.parametrize("hertz", [85, 130, 240])
 def test_pitch_is_found_without_its_fundamental(hertz):
     tone = sum(np.sin(2 * np.pi * hertz * k * np.arange(8000) / 8000) for k in range(3, 13)).astype("float32")
-    assert np.exp(np.median(pitch_features(tone, 8000, 200, 80)[:, 0])) == pytest.approx(hertz, rel=0.02)
+    found = np.median(pitch_features(tone, 8000, 200, 80, harmonicity=True), axis=0)
+    noise = np.median(pitch_features(np.random.default_rng(0).normal(size=8000), 8000, 200, 80, True), axis=0)
+    assert np.exp(found[0]) == pytest.approx(hertz, rel=0.02) and found[6] > 0.4 > noise[6]
 
 
 @pytest.mark.parametrize(

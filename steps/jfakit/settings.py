@@ -57,6 +57,7 @@ class Features:
     noise_subtraction: bool = False
     root: Share = 0  # compress by this power, with c0 as the energy term; 0 takes the logarithm
     pitch: bool = False
+    harmonicity: bool = False
     lifter: Annotated[float, Range(0, 100)] = 0
     delta_window: Annotated[int, Range(1, 20)] = 2
     normalise: Literal["cmvn", "cms", "none"] = "cmvn"

@@ -75,7 +75,7 @@ class Grouping:
 class SpeakerBatch:
     stats: Stats  # one row per recording
     sizes: Sequence[int]  # recordings per speaker
-    weight: float = 1  # of this batch's data set in training (eq. 3.10)
+    weights: Array | None = None  # (B,) each recording's weight in the training of U (eq. 3.10)
 
     def grouping(self) -> Grouping:
         return Grouping(self.sizes, self.stats.counts)

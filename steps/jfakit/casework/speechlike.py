@@ -5,7 +5,7 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.errors import InputError
 from jfakit.features import quality
-from jfakit.features.pitch import pitch_features
+from jfakit.features.pitch import PERIODICITY, pitch_features
 from jfakit.features.spectra import frame_view, magnitudes
 
 MIN_DYNAMICS_DB = 6.0  # between loud and quiet frames; steady sounds have about 3
@@ -24,7 +24,7 @@ def refuse_other_sounds(samples: Array, levels: Array, speech: Array, dynamics_d
         shapes = quality.DECIBELS * (levels[picks] - levels[picks].mean(axis=1, keepdims=True))
         power = np.sort(np.vstack([block**2 for _, block in magnitudes(stretches[:, 72:328], np.hanning(256))]), axis=1)
         breadth = 10 * np.log10(power[:, :-10].sum(axis=1) / (power.sum(axis=1) + 1e-9) + 1e-9)
-        periodicity = pitch_features(stretches.ravel(), quality.RATE, 400, 400)[:, 1]
+        periodicity = pitch_features(stretches.ravel(), quality.RATE, 400, 400)[:, PERIODICITY]
         if np.quantile(periodicity, 0.75) < MIN_PERIODICITY:
             cause = "it has no voiced sounds, like noise or a whisper"
         elif (

@@ -25,21 +25,21 @@ class DiagonalSums:
     objective: float
 
 
-def expect(diagonal: Array, stats: Stats, weight: float = 1) -> DiagonalSums:
+def expect(diagonal: Array, stats: Stats) -> DiagonalSums:
     """The E-step, with one row of `stats` per speaker. The objective is the gain over d = 0."""
     xp = namespace(diagonal)
     variances = 1 / precision(diagonal, stats.counts)
     means = variances * diagonal * stats.first
     moments, cross = variances + means**2, (stats.first * means).sum(axis=0)
     return DiagonalSums(
-        weight * times_counts(stats.counts, moments).sum(axis=0),
-        weight * cross,
-        weight * means.sum(axis=0),
-        weight * moments.sum(axis=0),
-        weight * len(stats),
-        weight * stats.counts.sum(axis=0),
-        None if stats.second is None else weight * stats.second.sum(axis=0),
-        weight * 0.5 * float((diagonal * cross).sum(dtype="float64") + xp.log(variances).sum(dtype="float64")),
+        times_counts(stats.counts, moments).sum(axis=0),
+        cross,
+        means.sum(axis=0),
+        moments.sum(axis=0),
+        len(stats),
+        stats.counts.sum(axis=0),
+        None if stats.second is None else stats.second.sum(axis=0),
+        0.5 * float((diagonal * cross).sum(dtype="float64") + xp.log(variances).sum(dtype="float64")),
     )
 
 

@@ -53,20 +53,22 @@ def _residual(inference: Inference, part: Part, batch: SpeakerBatch) -> tuple[St
     if others:
         posterior, counts = inference.posterior(batch, TOLERANCE), grouping.sum(stats.counts)
         offsets: Array = 0
-        penalty = 0.0  # squared factors and log determinants of their precisions
+        penalties = []  # squared factors, and the log determinants of their precisions
         if "voices" in others:
             offsets = posterior.y @ model.voices
-            penalty += float((posterior.y**2).sum()) + inference.voices.precision(counts).log_determinant()
+            penalties += [posterior.y**2, inference.voices.precision(counts).log_determinants()]
         if "diagonal" in others:
             offsets = offsets + posterior.z * model.diagonal
-            penalty += float((posterior.z**2 + xp.log(diagonal.precision(model.diagonal, counts))).sum(dtype="float64"))
+            penalties += [posterior.z**2, xp.log(diagonal.precision(model.diagonal, counts))]
         offsets = offsets if others == ["channels"] else grouping.spread(offsets)
         if "channels" in others:
             offsets = offsets + posterior.x @ model.channels
-            penalty += float((posterior.x**2).sum()) + inference.channels.precision(stats.counts).log_determinant()
+            penalties += [posterior.x**2, inference.channels.precision(stats.counts).log_determinants()]
         before, stats = stats, stats.minus(offsets)
         fit = (offsets[:, None] @ before.first[:, :, None]) + (offsets[:, None] @ stats.first[:, :, None])
-        objective = 0.5 * (float(fit.sum(dtype="float64")) - penalty)
+        objective = 0.5 * (
+            float(fit.sum(dtype="float64")) - sum(float(each.sum(dtype="float64")) for each in penalties)
+        )
     return stats if part == "channels" else stats.pooled(grouping), objective
 
 
@@ -75,10 +77,10 @@ def _expect(inference: Inference, part: Part, batch: SpeakerBatch) -> Any:
     stats, others = _residual(inference, part, replace(batch, stats=model.centred(batch.stats)))
     sums: Any
     if part == "diagonal":
-        sums = diagonal.expect(model.diagonal, stats, batch.weight)
+        sums = diagonal.expect(model.diagonal, stats)
     else:
-        sums = lowrank.expect(getattr(inference, part), stats, batch.weight)
-    sums.objective += batch.weight * (others + _log_likelihood_at_mean(model, batch.stats))
+        sums = lowrank.expect(getattr(inference, part), stats, batch.weights if part == "channels" else None)
+    sums.objective += others + _log_likelihood_at_mean(model, batch.stats)
     return sums
 
 

@@ -46,8 +46,8 @@ class Precision:
     def solve(self, vectors: Array) -> Array:
         return ((self.root @ vectors[:, :, None]).swapaxes(1, 2) @ self.root)[:, 0]
 
-    def log_determinant(self) -> float:
-        return -2 * float(namespace(self.root).log(self.root.diagonal(axis1=1, axis2=2)).sum(dtype="float64"))
+    def log_determinants(self) -> Array:
+        return -2 * namespace(self.root).log(self.root.diagonal(axis1=1, axis2=2)).sum(axis=1, dtype="float64")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class LowRankSums:
     objective: float
 
 
-def expect(subspace: Subspace, stats: Stats, weight: float = 1) -> LowRankSums:
+def expect(subspace: Subspace, stats: Stats, weights: Array | None = None) -> LowRankSums:
     """The E-step, with one hidden vector per row of `stats`. The objective is the gain over loadings of zero."""
     xp = namespace(stats.counts)
     precision = subspace.precision(stats.counts)
@@ -112,17 +112,18 @@ def expect(subspace: Subspace, stats: Stats, weight: float = 1) -> LowRankSums:
     for part in _blocks(len(stats), subspace.rank, moments):
         stacked = xp.concatenate([precision.root[part], means[part, None]], axis=1)  # its square is cov + mean mean'
         moments[part] = pack(stacked.swapaxes(1, 2) @ stacked)
-    objective = 0.5 * (float((means * projection).sum(dtype="float64")) - precision.log_determinant())
-    counts, means = weight * stats.counts, weight * means
+    weights = xp.ones(len(stats), "float32") if weights is None else weights
+    gains = 0.5 * ((means * projection).sum(axis=1, dtype="float64") - precision.log_determinants())
+    counts, means = weights[:, None] * stats.counts, weights[:, None] * means
     return LowRankSums(
         counts.T @ moments,
         means.T @ stats.first,
         means.sum(axis=0),
-        weight * moments.sum(axis=0),
-        weight * len(stats),
+        weights @ moments,
+        float(weights.sum()),
         counts.sum(axis=0),
-        None if stats.second is None else weight * stats.second.sum(axis=0),
-        weight * objective,
+        None if stats.second is None else weights @ stats.second,
+        float((weights * gains).sum()),
     )
 
 

@@ -55,7 +55,9 @@ def _apply_scatter(supervectors: Supervectors, basis: Array, within: bool, batch
     speakers = grouping.mean(rows)
     rows = rows - grouping.spread(speakers) if within else speakers
     count = len(rows) - len(speakers) * within
-    return _Sums(batch.weight * rows.sum(axis=0), batch.weight * count, (batch.weight * (basis @ rows.T)) @ rows)
+    if batch.weights is None:
+        return _Sums(rows.sum(axis=0), count, (basis @ rows.T) @ rows)
+    return _Sums(batch.weights @ rows, float(batch.weights.sum()), (basis @ rows.T * batch.weights) @ rows)
 
 
 def _whitening(products: Array) -> Array:

@@ -14,7 +14,7 @@ NOISE_SHARE, NOISE_FLOOR = 0.1, 0.1  # the quietest frames that show the noise; 
 
 
 @lru_cache
-def _filter_bank(rate: int, size: int, warp_hz: float, filters: int, low: float, high: float) -> Array:
+def filter_bank(rate: int, size: int, warp_hz: float, filters: int, low: float, high: float) -> Array:
     """(size / 2 + 1, filters) triangles, evenly spaced in ln(1 + f / warp_hz); with no warp, in f."""
     warp = (lambda hertz: np.log1p(hertz / warp_hz)) if warp_hz else np.asarray
     edges, spacing = np.linspace(warp(low), warp(high), filters + 2, retstep=True)
@@ -45,7 +45,7 @@ def filter_energies(samples: Array, rate: int, settings: Features) -> Array:
     width, shift = frame_sizes(settings, rate)
     window = np.hamming(width) if settings.window == "hamming" else np.hanning(width) ** WINDOW_POWERS[settings.window]
     warp = settings.warp_hz * (settings.scale == "mel")
-    bank = _filter_bank(rate, fft_size(width), warp, settings.filters, settings.low_hz, high_edge(settings, rate))
+    bank = filter_bank(rate, fft_size(width), warp, settings.filters, settings.low_hz, high_edge(settings, rate))
     emphasised = samples.copy()
     emphasised[1:] -= np.float32(settings.preemphasis) * samples[:-1]
     frames = frame_view(samples, width, shift)

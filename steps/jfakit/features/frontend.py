@@ -6,7 +6,7 @@ from jfakit.audio.read import Audio
 from jfakit.backend import Array
 from jfakit.errors import UnusableAudioError
 from jfakit.features import cepstra
-from jfakit.features.pitch import pitch_features
+from jfakit.features.pitch import SLOPE, pitch_features
 from jfakit.features.selection import audible_frames, select_speech
 from jfakit.features.spectra import FLOOR, frame_view, log_energy
 from jfakit.settings import Features
@@ -87,6 +87,7 @@ def extract(audio: Audio, channel: int, settings: Features) -> tuple[Array, Arra
         raise UnusableAudioError(f"only {speech.sum()} of its frames hold speech. Check the channel, or leave it out.")
     features = _with_deltas(_statics(energies, energy, speech, settings), settings)
     _normalise(features, speech, settings)
-    if settings.pitch:  # never normalised: the level of the pitch is the speaker's own
-        features = np.concatenate([features, pitch_features(samples, audio.rate, width, shift)], axis=1)
+    if settings.pitch or settings.harmonicity:  # never normalised: their level is the speaker's own
+        source = pitch_features(samples, audio.rate, width, shift, settings.harmonicity)
+        features = np.concatenate([features, source if settings.pitch else source[:, SLOPE:]], axis=1)
     return features, speech

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from jfakit.backend import summed
+from jfakit.backend import place, summed
 from jfakit.errors import InputError, some
 from jfakit.factor.regimens import Corpus
 from jfakit.files.validation import read_checked
@@ -40,8 +40,10 @@ class Sharded:
         return summed(self.job.executor.map(partial(_apply, self.load, function), self.shards))
 
 
-def _load_speakers(shard: tuple[Stored, list[int], float]) -> SpeakerBatch:
-    return SpeakerBatch(shard[0].stats(), shard[1], shard[2])
+def _load_speakers(weights: dict[str, float] | None, shard: tuple[Stored, list[int]]) -> SpeakerBatch:
+    recordings, sizes = shard
+    each = np.array([weights[row["part"]] for row in recordings.rows], "float32") if weights else None
+    return SpeakerBatch(recordings.stats(), sizes, place(each, recordings.device))
 
 
 @dataclass
@@ -85,19 +87,16 @@ class TrainingData:
         assert self.origin.ubm
         most = BATCH_VALUES * (16 if self.job.device == "cuda" else 1) // self.origin.ubm.means.size
         size = min(max(most, 256), 1024, max(-(-len(self.rows) // SHARDS), 64))
-        parts = [(self.weights[name], part) for name, part in self.parts().items()] if self.weights else [(1.0, self)]
-        shards: list[tuple[Stored, list[int], float]] = []
-        for weight, part in parts:
-            batches: list[list[list[Row]]] = []
-            filled = size
-            for speaker in sorted(part._speakers(), key=len):  # the joint posterior pads a batch to its largest speaker
-                if filled >= size or len(speaker) * len(batches[-1]) > 4 * size:
-                    batches.append([])
-                    filled = 0
-                batches[-1].append(speaker)
-                filled += len(speaker)
-            shards += [(self._stored(batch), list(map(len, batch)), weight) for batch in batches]
-        return Corpus(Sharded(self.job, shards, _load_speakers), sum(len(shard[1]) for shard in shards), len(self.rows))
+        speakers, filled = self._speakers(), size
+        batches: list[list[list[Row]]] = []
+        for speaker in sorted(speakers, key=len):  # the joint posterior pads a batch to its largest speaker
+            if filled >= size or len(speaker) * len(batches[-1]) > 4 * size:
+                batches.append([])
+                filled = 0
+            batches[-1].append(speaker)
+            filled += len(speaker)
+        shards = [(self._stored(batch), list(map(len, batch))) for batch in batches]
+        return Corpus(Sharded(self.job, shards, partial(_load_speakers, self.weights)), len(speakers), len(self.rows))
 
     def _stored(self, speakers: list[list[Row]]) -> Stored:
         return Stored([row for speaker in speakers for row in speaker], self.job.device)
