@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from jfakit.errors import InputError
 from jfakit.exchange import read_ubm
 from jfakit.files import store
-from jfakit.files.archive import ArchiveWriter, index_archive, read_entry
+from jfakit.files.archive import ArchiveWriter, index_archive, read_alike, read_entry
 from jfakit.gmm.mixture import Gmm
 
 MATRIX = np.random.default_rng(0).normal(size=(12, 3)).astype("float32")
@@ -33,6 +33,13 @@ def test_binary_text_and_compressed_archives_are_read(tmp_path, form):
     entries = dict(index_archive(tmp_path / "a.ark"))
     np.testing.assert_allclose(read_entry(entries["é"]), MATRIX, atol=0.03 if "compression_method" in form else 1e-6)
     np.testing.assert_array_equal(read_entry(entries["b"] + "[2:4,1:2]"), read_entry(entries["b"])[2:5, 1:3])
+
+
+@pytest.mark.parametrize("last", [MATRIX, MATRIX.T, MATRIX[:3], MATRIX.astype(float)])
+def test_entries_are_read_in_bulk_only_if_they_are_alike(tmp_path, last):
+    kaldiio.save_ark(str(tmp_path / "a.ark"), {"a": 2 * MATRIX, "bb": 3 * MATRIX, "c": last})
+    found = read_alike([place for _, place in index_archive(tmp_path / "a.ark")])
+    assert np.array_equal(found, np.outer([2, 3, 1], MATRIX).astype("float32")) if last is MATRIX else found is None
 
 
 def test_our_bytes_are_kaldis(tmp_path):

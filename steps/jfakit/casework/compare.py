@@ -17,10 +17,9 @@ from jfakit.casework.model import Model
 from jfakit.casework.validation import Similar, summary_rows
 from jfakit.errors import InputError
 from jfakit.scoring.density import bandwidth, density_ratio
-from jfakit.scoring.side import Side, TrialSides
+from jfakit.scoring.side import SAME_ROOM, Side, TrialSides
 
 Source = str | Path | Recording
-SAME_ROOM = 0.15  # of TrialSides.same_room
 
 
 @dataclass

@@ -32,9 +32,9 @@ def unpack(packed: Array, rank: int) -> Array:
 
 
 def _blocks(count: int, rank: int, like: Array) -> list[slice]:
-    """Runs of (rank, rank) matrices that fit in the cache; a GPU wants far longer ones."""
-    entries = 2**21 if namespace(like).__name__ == "numpy" else 2**27
-    return spans(count, max(entries // rank**2, 16))
+    """Runs of (rank, rank) matrices, long enough to hide the cost of each call; a GPU wants far longer ones."""
+    entries = 2**23 if namespace(like).__name__ == "numpy" else 2**27
+    return spans(count, min(max(entries // rank**2, 16), entries // 2**16))
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,13 @@ import math
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from jfakit.backend import Array
 from jfakit.errors import InputError
@@ -26,6 +28,9 @@ _ITEM_BYTES = {b"FM": 4, b"FV": 4, b"DM": 8, b"DV": 8, b"CM": 1, b"CM2": 2, b"CM
 
 def split_location(location: str) -> tuple[str, str]:
     """An scp value as its file name and the rest (offset and range)."""
+    path, colon, offset = location.rpartition(":")
+    if path and offset.isdecimal():
+        return path, colon + offset
     match = _LOCATION.fullmatch(location)
     assert match
     return match["path"], location[len(match["path"]) :]
@@ -101,6 +106,32 @@ def read_entry(location: str) -> Array:
     except (ValueError, AssertionError, struct.error, OverflowError) as error:
         raise InputError(f"{location} holds {str(error) or 'a damaged entry'}. Write the archive again.") from error
     return array.astype(np.float32, copy=False)
+
+
+def read_alike(locations: Sequence[str]) -> Array | None:
+    """(B, n): binary float32 entries of one shape, each as a row; None if they are anything else.
+
+    One copy per archive, instead of several calls per entry, lets threads read side by side.
+    """
+    first, header = read_entry(locations[0]), io.BytesIO()
+    write_object(header, first)
+    expected = np.frombuffer(header.getvalue(), np.uint8)[: header.tell() - first.nbytes]
+    by_archive = defaultdict(list)
+    for row, location in enumerate(locations):
+        path, _, offset = location.rpartition(":")
+        if not offset.isdecimal():
+            return None
+        by_archive[path].append((row, int(offset)))
+    result = np.empty((len(locations), first.nbytes), np.uint8)
+    for path, places in by_archive.items():
+        if max(offset for _, offset in places) + header.tell() > os.path.getsize(path):
+            return None
+        rows, offsets = np.array(places).T
+        entries = sliding_window_view(np.memmap(path, np.uint8, "r").view(np.ndarray), header.tell())
+        if (entries[offsets, : len(expected)] != expected).any():
+            return None
+        result[rows] = entries[offsets, len(expected) :]
+    return result.view("<f4")
 
 
 def index_archive(path: Path) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from jfakit.backend import Array, Mapper, spans
 from jfakit.errors import InputError
 from jfakit.gmm.mixture import Gmm
 from jfakit.scoring.logistic import fit_logistic
-from jfakit.scoring.side import TrialSides
+from jfakit.scoring.side import SAME_ROOM, TrialSides
 from jfakit.scoring.speakers import TrialSpeakers
 from jfakit.settings import Calibration
 
@@ -129,6 +129,8 @@ class _Sample:
             learner.layout.priors(evidence.pairs.shape[1], self.settings.tying),
         )
         self.has_room = bool(learner.layout.limits.size)
+        if self.has_room and not learner.layout.conditions:  # clusters blur rooms with noisy calls, so watch those too
+            self.pairs = np.column_stack([self.pairs, evidence.measures[self.index, -1] > SAME_ROOM])
 
     def fit(self, weights: Array, start: Array | None = None) -> Weights:
         targets = weights @ self.target

@@ -13,6 +13,7 @@ from jfakit.training import InMemory
 
 CLUSTERS = 3
 CHANCE_LIKENESS = 0.3  # two room signatures from different rooms correlate less than this
+SAME_ROOM = 0.15  # of TrialSides.same_room
 
 
 def find_conditions(qualities: Array) -> Gmm:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jfakit.backend import Array, place
 from jfakit.errors import InputError
-from jfakit.files.archive import read_entry
+from jfakit.files.archive import read_alike, read_entry
 from jfakit.files.datadir import DataDir
 from jfakit.files.tables import ARCHIVE_TABLES
 from jfakit.stats import Stats
@@ -50,14 +50,14 @@ class Stored:
 
     def stack(self, table: str) -> Array:
         """(B, n): each recording's entry as one row."""
-        result = np.empty((0, 0), np.float32)
-        for index, row in enumerate(self.rows):
-            values = self._read(row, table).ravel()
-            result = result if index else np.empty((len(self), len(values)), np.float32)
-            if len(values) != result.shape[1]:
-                sizes = f"{len(values)} values and {self.rows[0]['utt']} has {result.shape[1]}"
-                raise InputError(f"{row[table]}: {row['utt']} has {sizes}. Make them all with one model.")
-            result[index] = values
+        result = read_alike([row[table] for row in self.rows]) if all(table in row for row in self.rows) else None
+        if result is None or not np.isfinite(result).all():
+            rows = [self._read(row, table).ravel() for row in self.rows]
+            for row, values in zip(self.rows, rows, strict=True):
+                if len(values) != len(rows[0]):
+                    sizes = f"{len(values)} values and {self.rows[0]['utt']} has {len(rows[0])}"
+                    raise InputError(f"{row[table]}: {row['utt']} has {sizes}. Make them all with one model.")
+            result = np.stack(rows)
         return place(result, self.device)
 
     def all_frames(self, index: int) -> tuple[Array, Array]:

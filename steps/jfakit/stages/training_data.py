@@ -19,7 +19,7 @@ from jfakit.stages.stored import Stored, require
 from jfakit.stats import SpeakerBatch
 from jfakit.system import Origin
 
-BATCH_VALUES = 2**24  # of first-order statistics in a batch: 64 MB
+BATCH_RECORDINGS = {"cpu": 200, "cuda": 1024}
 SHARDS = 8  # at least, for small corpora; never the number of jobs, so that results do not depend on it
 Row = dict[str, str]
 
@@ -84,9 +84,7 @@ class TrainingData:
         return replace(self, rows=[row | {"speaker": str(index)} for index, row in enumerate(self.rows)])
 
     def corpus(self) -> Corpus:
-        assert self.origin.ubm
-        most = BATCH_VALUES * (16 if self.job.device == "cuda" else 1) // self.origin.ubm.means.size
-        size = min(max(most, 256), 1024, max(-(-len(self.rows) // SHARDS), 64))
+        size = min(BATCH_RECORDINGS[self.job.device], max(-(-len(self.rows) // SHARDS), 64))
         speakers, filled = self._speakers(), size
         batches: list[list[list[Row]]] = []
         for speaker in sorted(speakers, key=len):  # the joint posterior pads a batch to its largest speaker
