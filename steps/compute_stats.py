@@ -22,6 +22,7 @@ from jfakit.stages.origin import check_origin, read_model, read_origin
 from jfakit.stages.recordings import ShardWriter, map_audio, shard_spans, write_result, write_shards
 from jfakit.stages.stored import Stored, require
 from jfakit.stats import collect
+from jfakit.system import Origin
 
 
 class Collector:
@@ -55,7 +56,14 @@ def compute_stats(job: Job) -> None:
         raise InputError(f"{job.args.ubm} holds no UBM. Pass the output of steps/train_ubm.py.")
     collector, features = Collector(job, origin.ubm), origin.features
     if data["wav.scp"] and not data["feats.scp"]:
-        features = features or job.settings.features
+        source = job.args.front_end or job.args.ubm
+        features = read_origin(source).features if job.args.front_end else features
+        if not features:
+            raise InputError(
+                f"the front end of {source} is not known, so {data.path} cannot be given the same features. Make them "
+                "first or, in a recipe, set augmented = false."
+            )
+        check_origin(origin, job.args.ubm, Origin(features), source)
         tables = map_audio(job, data, partial(collector.from_audio, features), features.sample_rate, "statistics")
     else:
         require(data, "feats.scp")
@@ -68,7 +76,8 @@ def compute_stats(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["first.scp"], ["stats", "data", "features"], gpu=True)
+    step = Step(__doc__, ["first.scp"], ["stats", "data"], gpu=True)
+    step.input("--front-end", "features directory whose front end to use on audio, if not the UBM's", metavar="FEATS")
     step.input("ubm", "UBM directory, or a Kaldi or ALIZE UBM file")
     step.input("data", "data directory with feats.scp or wav.scp")
     step.main(compute_stats)

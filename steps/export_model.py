@@ -60,16 +60,16 @@ def export(job: Job) -> None:
         scorers[path.stem] = replace(
             store.load(folder / "scorer.npz", Scorer), norm=config.settings(path.stem).norm
         ).compact()
-    engine, scored, train = (
-        Engine(scorers),
-        Scored.labelled(job, args.trials, args.scores),
-        read_checked(args.background),
-    )
+    scored, train = Scored.labelled(job, args.trials, args.scores), read_checked(args.background)
     background = qualities_of(train, train.utterances)
-    if background is None or not (scored.sides and scored.sides.measured):
-        raise InputError(
-            "--enroll, --test and --background must be output of steps/measure_quality.py, made from audio."
-        )
+    from_audio = all(scorer.origin.features for scorer in scorers.values())
+    if background is None or not (from_audio and scored.sides and scored.sides.measured):
+        reason = "casework needs systems whose features jfakit made from audio, and the output of measure_quality.py."
+        if not args.if_possible:
+            raise InputError(reason)
+        job.say(f"No model is made: {reason}")
+        return
+    engine = Engine(scorers)
     sides = [
         (read_checked(args.stats / name), list(ids))
         for name, ids in (("enroll", scored.trials.models), ("test", scored.trials.tests))
@@ -97,6 +97,7 @@ def export(job: Job) -> None:
 if __name__ == "__main__":
     step = Step(__doc__, uses=USES)
     add_fusion_inputs(step)
+    step.option("--if-possible", "write nothing, and succeed, if the systems cannot score audio", action="store_true")
     step.input("--about", "text file that describes the calibration speakers")
     step.input(
         "--scorer", "a scoring step's output, made with --save-scorer; one per system", action="append", required=True

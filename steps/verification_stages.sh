@@ -56,7 +56,8 @@ if stage 5 "Baum-Welch statistics"; then
     done
   done
   for stream in $augmented_streams; do
-    run steps/compute_stats.py --stream "$stream" "$exp/$stream/ubm" "$data/augmented" "$exp/$stream/stats/augmented"
+    run steps/compute_stats.py --stream "$stream" --front-end "$exp/$stream/feats/train" "$exp/$stream/ubm" \
+      "$data/augmented" "$exp/$stream/stats/augmented"
   done
 fi
 
@@ -134,10 +135,8 @@ if stage 11 "the model for casework"; then
   of "$learned_on"
   scorers=()
   for name in $(column 1 1); do scorers+=(--scorer "$exp/systems/$name/$learned_on"); done
-  if [[ $plan == *" embeddings "* || ! -f $exp/quality/train/quality.scp || ! -f $exp/quality/$learned_on/test/quality.scp ]]; then
-    [[ $JFAKIT_MODE == check ]] || echo "No model is made: casework needs systems that start from audio, and side information." >&2
-  else
-    run steps/export_model.py "${sides[@]}" --background "$exp/quality/train" ${about[@]+"${about[@]}"} "${scorers[@]}" \
-      --stats "$exp/${streams%%$'\n'*}/stats/$learned_on" "$data/$learned_on/trials" "${scores[@]}" "$exp/model.npz"
-  fi
+  stats=$data
+  [[ ! $streams ]] || stats=$exp/${streams%%$'\n'*}/stats
+  run steps/export_model.py --if-possible "${sides[@]}" --background "$exp/quality/train" ${about[@]+"${about[@]}"} \
+    "${scorers[@]}" --stats "$stats/$learned_on" "$data/$learned_on/trials" "${scores[@]}" "$exp/model.npz"
 fi

@@ -8,7 +8,6 @@ import numpy as np
 
 from jfakit.audio.read import Audio, resample
 from jfakit.backend import Array, spans
-from jfakit.errors import InputError
 from jfakit.factor.lowrank import Subspace
 from jfakit.features import quality
 from jfakit.features.frontend import extract
@@ -48,15 +47,6 @@ def fit_measures(ubm: Gmm, frames: Array) -> Array:
 @dataclass(frozen=True)
 class Engine:
     scorers: dict[str, Scorer]
-
-    def __post_init__(self) -> None:
-        if not self.scorers or not all(
-            scorer.origin.features and scorer.origin.ubm for scorer in self.scorers.values()
-        ):
-            raise InputError(
-                "this model cannot score audio: it was trained on features or vectors that jfakit did not make. "
-                "Train it from a corpus with wav.scp."
-            )
 
     @cached_property
     def streams(self) -> tuple[list[tuple[Features, Gmm]], dict[str, int]]:
