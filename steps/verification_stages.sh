@@ -37,40 +37,46 @@ fi
 if stage 3 "features and signal quality"; then
   for set in "${sets[@]}"; do
     for stream in $streams; do
-      run steps/make_feats.py --stream "$stream" "$data/$set" "$exp/$stream/feats/$set"
+      queue steps/make_feats.py --stream "$stream" "$data/$set" "$exp/$stream/feats/$set"
     done
-    run steps/measure_quality.py "$data/$set" "$exp/quality/$set"
+    queue steps/measure_quality.py "$data/$set" "$exp/quality/$set"
   done
+  run_queue
 fi
 
 if stage 4 "universal background models"; then
   for stream in $streams; do
-    run steps/train_ubm.py --stream "$stream" "$exp/$stream/feats/train" "$exp/$stream/ubm"
+    queue steps/train_ubm.py --stream "$stream" "$exp/$stream/feats/train" "$exp/$stream/ubm"
   done
+  run_queue
 fi
 
 if stage 5 "Baum-Welch statistics"; then
-  for stream in $streams; do
-    for set in "${sets[@]}"; do
-      run steps/compute_stats.py --stream "$stream" "$exp/$stream/ubm" "$exp/$stream/"{feats,stats}"/$set"
-    done
-  done
   for stream in $augmented_streams; do
-    run steps/compute_stats.py --stream "$stream" --front-end "$exp/$stream/feats/train" "$exp/$stream/ubm" \
+    queue steps/compute_stats.py --stream "$stream" --front-end "$exp/$stream/feats/train" "$exp/$stream/ubm" \
       "$data/augmented" "$exp/$stream/stats/augmented"
   done
+  for set in "${sets[@]}"; do
+    for stream in $streams; do
+      queue steps/compute_stats.py --stream "$stream" "$exp/$stream/ubm" "$exp/$stream/"{feats,stats}"/$set"
+    done
+  done
+  run_queue
 fi
 
 if stage 6 "i-vectors"; then
   for stream in $ivector_streams; do
-    augmented=$(awk -v stream="$stream" '$3 == stream && $4 == "ivectors" { any += $5 } END { print any }' <<<"$plan")
-    training_sets "$stream" stats "$augmented"
-    run steps/train_ivector.py --stream "$stream" "${training[@]}" "$exp/$stream/extractor"
-    for set in "${sets[@]}" augmented; do
-      [[ $set != augmented ]] || ((augmented)) || continue
-      run steps/extract_vectors.py "$exp/$stream/extractor" "$exp/$stream/"{stats,ivectors}"/$set"
+    training_sets "$stream" stats "$(grep -c " $stream ivectors 1" <<<"$plan")"
+    queue steps/train_ivector.py --stream "$stream" "${training[@]}" "$exp/$stream/extractor"
+  done
+  run_queue
+  for set in augmented "${sets[@]}"; do
+    for stream in $ivector_streams; do
+      [[ $set != augmented || $plan == *" $stream ivectors 1"* ]] || continue
+      queue steps/extract_vectors.py "$exp/$stream/extractor" "$exp/$stream/"{stats,ivectors}"/$set"
     done
   done
+  run_queue
 fi
 
 if stage 7 "train the systems"; then
@@ -79,26 +85,31 @@ if stage 7 "train the systems"; then
     inputs=$exp/$stream/$source model=$exp/systems/$name/model
     [[ $source != embeddings ]] || inputs=$data training=("$data/train")
     if ((!adapted)); then
-      run steps/train_system.py --system "$name" "${training[@]}" "$model"
+      queue steps/train_system.py --system "$name" "${training[@]}" "$model"
     elif [[ $kind == plda ]]; then
-      run steps/train_plda.py --system "$name" --adapt-to="$inputs/eval/"{enroll,test} "${training[@]}" "$model"
+      queue steps/train_plda.py --system "$name" --adapt-to="$inputs/eval/"{enroll,test} "${training[@]}" "$model"
     else
       run steps/train_system.py --system "$name" "${training[@]}" "$model.unadapted"
-      run steps/adapt_jfa.py --system "$name" "$model.unadapted" "$inputs/eval/enroll" "$model"
+      queue steps/adapt_jfa.py --system "$name" "$model.unadapted" "$inputs/eval/enroll" "$model"
     fi
   done 3<<<"$plan"
+  run_queue
 fi
 
 if stage 8 "score and normalise"; then
-  while read -r name _ stream source _ <&3; do
-    inputs=$exp/$stream/$source
-    [[ $source != embeddings ]] || inputs=$data
-    for part in "${parts[@]}"; do
-      run steps/score_system.py --system "$name" --save-scorer --cohort "$inputs/train" "$exp/systems/$name/model" \
+  for part in "${parts[@]}"; do
+    while read -r name _ stream source _; do
+      inputs=$exp/$stream/$source
+      [[ $source != embeddings ]] || inputs=$data
+      queue steps/score_system.py --system "$name" --save-scorer --cohort "$inputs/train" "$exp/systems/$name/model" \
         "$inputs/$part/"{enroll,test} "$data/$part/trials" "$exp/systems/$name/$part"
-      run steps/normalize_scores.py --system "$name" "$exp/systems/$name/$part" "$exp/scores/$part/$name.txt"
+    done <<<"$plan"
+    run_queue
+    for name in $(column 1 1); do
+      queue steps/normalize_scores.py --system "$name" "$exp/systems/$name/$part" "$exp/scores/$part/$name.txt"
     done
-  done 3<<<"$plan"
+    run_queue
+  done
 fi
 
 # of PART: sets `scores` to each system's score file, and `sides` to the options that describe the trials' two sides.

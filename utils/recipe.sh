@@ -4,6 +4,7 @@
 set -euo pipefail
 recipe=$(cd "$(dirname "$0")" && pwd)
 option_names=" " option_help="" stage_files=("$0") configs=(--config "$recipe/conf/default.toml") user_configs=()
+queued=()
 
 fail() {
   echo "run.sh: error: $*" >&2
@@ -87,9 +88,25 @@ stage() {
 
 # run PROGRAM ARGUMENTS...: a step, with the recipe's configs.
 run() {
+  step_command "$@"
+  "${command[@]}"
+}
+
+# queue PROGRAM ARGUMENTS...: a step that needs none of the others in the queue. run_queue runs them side by side.
+queue() {
+  step_command "$@"
+  queued+=("${command[@]}" ";")
+}
+
+run_queue() {
+  ((${#queued[@]} == 0)) || "$JFAKIT_PYTHON" -m jfakit.run.together "${queued[@]}"
+  queued=()
+}
+
+step_command() {
   local program=$recipe/$1
   [[ $1 != /* ]] || program=$1
-  "$JFAKIT_PYTHON" "$program" "${configs[@]}" ${user_configs[@]+"${user_configs[@]}"} "${@:2}"
+  command=("$JFAKIT_PYTHON" "$program" "${configs[@]}" ${user_configs[@]+"${user_configs[@]}"} "${@:2}")
 }
 
 # have_corpus MESSAGE: false if the run starts after the stage that reads the corpus and none was named.
