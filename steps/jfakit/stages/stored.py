@@ -85,6 +85,8 @@ class Stored:
 
     def content_keys(self) -> Array:
         """A number for each recording to sort by, so that no choice among recordings depends on their ids."""
-        table = next(name for name in ("vectors.scp", "zeroth.scp", "feats.scp") if name in self.rows[0])
+        if "vectors.scp" in self.rows[0]:  # rounding can flip or turn an extractor's axes, but not change a length
+            return np.square(self.stack("vectors.scp"), dtype=float).sum(axis=1)
+        table = "zeroth.scp" if "zeroth.scp" in self.rows[0] else "feats.scp"
         heads = (self._read(row, table).ravel()[:64] for row in self.rows)
         return np.array([head @ np.arange(1.0, len(head) + 1) for head in heads])
