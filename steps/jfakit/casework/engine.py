@@ -1,5 +1,6 @@
 """The systems of a model, applied to audio in memory."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,7 +40,7 @@ def fit_measures(ubm: Gmm, frames: Array) -> Array:
     and the entropy of the Gaussians' use in the first 10 s."""
     start = ubm.moments(frames[:1000])
     likelihood = (start.log_likelihood + ubm.moments(frames[1000:]).log_likelihood) / frames.size
-    own = -0.5 * np.log(2 * np.pi * np.e * frames.var(axis=0, dtype=float) + 1e-12).mean()
+    own = -0.5 * np.log(2 * math.pi * math.e * frames.var(axis=0, dtype=float) + 1e-12).mean()
     shares = start.sums[:, 0] / start.frames + 1e-12
     return np.array([likelihood - own, -shares @ np.log(shares)])
 
