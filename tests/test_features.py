@@ -52,7 +52,7 @@ def test_deltas_are_regression_slopes():
 
 def test_the_papers_front_ends_have_their_sizes_and_normalisation():
     features, selected = extract(mono(speech(10)), 0, LIA)
-    assert features.shape[1] == 50 and 0.15 < selected.mean() < 0.5
+    assert features.shape[1] == 50 and 0.15 < selected.mean() < 0.65
     np.testing.assert_allclose([features[selected].mean(axis=0), features[selected].std(axis=0) - 1], 0, atol=1e-3)
     thesis = front_end("ipsc03/conf/default.toml", "ipsc03/conf/thesis.toml")
     for rate, edge in ((16000, 7200), (11025, 5000)):

@@ -21,8 +21,15 @@ FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
 
 
 def start(program, *arguments):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(command(program, *arguments), env=ENVIRONMENT, start_new_session=True, **quiet)
+    """As from a terminal: a test run that is itself in the background would pass on an ignored SIGINT."""
+    return subprocess.Popen(
+        command(program, *arguments),
+        env=ENVIRONMENT,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def wait_until(condition):

@@ -34,7 +34,7 @@ def _textgrid(path: Path) -> list[Interval]:
 
     try:
         grid = textgrid.openTextgrid(str(path), False, "silence", "rename")
-    except (PraatioException, ValueError, IndexError, KeyError, TypeError) as error:
+    except (PraatioException, ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} cannot be read as a TextGrid ({error}). In Praat, use Save as text file.") from error
     tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
     return [(entry.start, entry.end, entry.label.strip(), tier.name) for tier in tiers for entry in tier.entries]
