@@ -11,7 +11,6 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.scoring import metrics
 
-Labelled = tuple[Array, Array]  # scores, and which of them are targets
 SAME, DIFFERENT = "#1f5fa8", "#c2410c"
 MAX_POINTS = 2000
 
