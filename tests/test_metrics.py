@@ -88,8 +88,22 @@ def test_each_score_density_has_its_own_bandwidth_and_integrates_to_one():
     assert bandwidth(wide) > 10 * bandwidth(narrow)
     grid = np.linspace(-30, 30, 60_001)
     assert [np.trapezoid(np.exp(log_density(grid, s)), grid) for s in (narrow, wide)] == pytest.approx([1, 1], abs=1e-3)
-    assert density_ratio(3.0, narrow, wide) > 2
-    assert -np.log(1e6) <= density_ratio(1e9, narrow, wide) < 0
+    assert density_ratio(3.0, narrow, wide) > 1.5
+
+
+def test_a_score_far_below_the_population_speaks_against_the_same_source():
+    controls, population = np.array([1.0, 1.2, 1.4]), np.random.default_rng(0).normal(0, 0.2, 200)
+    assert density_ratio(-3, controls, population) < -3 and density_ratio(1.2, controls, population) > 3
+    plain = log_density(0.6, controls) - log_density(0.6, population)
+    assert density_ratio(0.6, controls, population) == pytest.approx(plain, abs=0.01)
+
+
+@given(st.integers(0, 999), st.integers(2, 40), st.floats(-3, 6), st.floats(0.01, 5))
+def test_the_density_ratio_never_falls_as_the_score_rises(seed, controls, centre, spread):
+    rng = np.random.default_rng(seed)
+    same, others = rng.normal(centre, spread, controls), rng.standard_t(3, 30)
+    ratios = [density_ratio(score, same, others) for score in (-1e9, *np.linspace(-12, 12, 25), 1e9)]
+    assert (np.diff(ratios) >= -1e-9).all() and ratios[0] < 0.05 and ratios[-1] > -0.05
 
 
 def test_mapping_undoes_a_shift_and_a_change_of_variance():

@@ -8,6 +8,7 @@ from jfakit.backend import Array
 from jfakit.errors import InputError
 
 MAX_LOG_RATIO = math.log(1e6)
+GRID_POINTS, TAIL = 200, 6  # the grid reaches this many bandwidths past the outermost scores
 
 
 def bandwidth(scores: Array) -> float:
@@ -27,10 +28,28 @@ def log_density(points: Array, scores: Array) -> Array:
     return np.logaddexp.reduce(logs, axis=-1) + constant - math.log(width * len(scores))
 
 
+def _grid(same_source: Array, other_sources: Array) -> Array:
+    """Points that resolve each density, however narrow, and the gap between them."""
+    reaches = [
+        (scores.min() - TAIL * bandwidth(scores), scores.max() + TAIL * bandwidth(scores))
+        for scores in (same_source, other_sources)
+    ]
+    reaches.append((np.min(reaches), np.max(reaches)))
+    return np.unique([np.linspace(low, high, GRID_POINTS) for low, high in reaches])
+
+
 def density_ratio(evidence: float, same_source: Array, other_sources: Array) -> float:
-    """ln p(E|H0) - ln p(E|H1), eq. 3.17, limited to a million either way. It is not calibrated."""
-    ratio = log_density(evidence, same_source) - log_density(evidence, other_sources)
-    return float(np.clip(ratio, -MAX_LOG_RATIO, MAX_LOG_RATIO))
+    """ln p(E|H0) - ln p(E|H1), eq. 3.17, limited to a million either way. It is not calibrated.
+
+    The plain ratio falls wherever one kernel's tail outlasts the other's, so that a very low score could speak for the
+    same source. Each such stretch is pooled with its neighbours, and gets the ratio of the two masses in the pool.
+    """
+    from scipy.optimize import isotonic_regression
+
+    points = _grid(same_source, other_sources)
+    log_same, log_other = (log_density(points, scores).clip(-300) for scores in (same_source, other_sources))
+    ratios = isotonic_regression(np.exp(log_same - log_other), weights=np.exp(log_other) * np.gradient(points)).x
+    return float(np.interp(evidence, points, np.log(ratios)).clip(-MAX_LOG_RATIO, MAX_LOG_RATIO))
 
 
 def map_scores(scores: Array, source: Array, target: Array) -> Array:
