@@ -4,9 +4,9 @@
 from jfakit.files.trials import read_scores, scores_for, write_scores
 from jfakit.run.job import Job
 from jfakit.run.step import Step
-from jfakit.scoring.fusion import Learner
+from jfakit.scoring.learning import Learner
 from jfakit.stages.evaluation import scored_trials
-from jfakit.stages.fusing import USES
+from jfakit.stages.fusing import USES, say_if_uninformative
 
 
 def calibrate(job: Job) -> None:
@@ -14,6 +14,7 @@ def calibrate(job: Job) -> None:
     learner = Learner(
         scores_for(trials, job.args.scores)[:, None], trials.labels(), None, None, job.settings.calibration
     )
+    say_if_uninformative(job, learner.fusion)
     others, scores = read_scores(job.args.apply_to)
     write_scores(job.out, others, learner.fusion.apply(scores[:, None]))
 

@@ -2,35 +2,56 @@
 """Packs a recipe's systems, their calibration and its validation into one portable file for casework."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from jfakit.audio.read import read_scp_entry
 from jfakit.backend import Array
-from jfakit.casework.engine import Engine, fit_measures
+from jfakit.casework.engine import Engine
 from jfakit.casework.model import Model, Population, calibrate, speaker_mark
+from jfakit.casework.survey import Survey, Surveyed
 from jfakit.config import Config
 from jfakit.errors import InputError
 from jfakit.features import quality
 from jfakit.files import store
-from jfakit.files.datadir import DataDir
+from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.files.text import read_text
 from jfakit.files.validation import read_checked
-from jfakit.gmm.mixture import Gmm
 from jfakit.run.job import Job
 from jfakit.run.step import Step
 from jfakit.scoring.scorer import Scorer
 from jfakit.scoring.side import find_conditions
 from jfakit.stages.evaluation import describe
 from jfakit.stages.fusing import USES, Scored, add_fusion_inputs, qualities_of
-from jfakit.stages.stored import Stored
 
-FIT_RECORDINGS = 300  # of each side
+SURVEYED = 150  # recordings of each side
 
 
-def fits(ubm: Gmm, data: DataDir, names: list[str]) -> Array:
-    recordings = Stored.of(data, [utterance for name in names for utterance in data.members(name)])
-    order = np.argsort(recordings.content_keys())[:: len(recordings) // FIT_RECORDINGS + 1]
-    return np.stack([fit_measures(ubm, recordings[index : index + 1].frames()[0]) for index in order])
+def survey_one(engine: Engine, span: AudioSpan) -> Surveyed:
+    audio = read_scp_entry(span.source, engine.rate).cut(span.start, span.end).muted(span.left_out)
+    return Surveyed.of(engine, audio, span.channel)
+
+
+def survey(job: Job, engine: Engine, scored: Scored) -> tuple[list[Surveyed], Array]:
+    """Some of the trials' recordings, from their audio, and each one's speaker."""
+    spans, speakers, trials, people = [], [], scored.trials, scored.speakers()
+    sides = (
+        (scored.enroll, trials.models, trials.model, people.model),
+        (scored.test, trials.tests, trials.test, people.test),
+    )
+    for data, names, index, person in sides:
+        assert data
+        speaker_of = dict(zip(index.tolist(), person.tolist(), strict=True))
+        members = [(each, speaker_of[place]) for place, name in enumerate(names) for each in data.members(name)]
+        qualities = qualities_of(data, [utterance for utterance, _ in members])
+        assert qualities is not None
+        by_content = np.argsort(qualities[:, quality.SNR])
+        for place in by_content[np.linspace(0, len(members) - 1, min(len(members), SURVEYED)).astype(int)]:
+            spans.append(data.audio(members[place][0], job.settings.data.channel))
+            speakers.append(members[place][1])
+    engine.warm_up()
+    return list(job.executor.map(partial(survey_one, engine), spans, "recordings", processes=True)), np.array(speakers)
 
 
 def population_text(job: Job, scored: Scored) -> str:
@@ -70,10 +91,7 @@ def export(job: Job) -> None:
         job.say(f"No model is made: {reason}")
         return
     engine = Engine(scorers)
-    sides = [
-        (read_checked(args.stats / name), list(ids))
-        for name, ids in (("enroll", scored.trials.models), ("test", scored.trials.tests))
-    ]
+    surveyed, speakers = survey(job, engine, scored)
     population = Population(
         population_text(job, scored),
         scored.scores,
@@ -81,10 +99,10 @@ def export(job: Job) -> None:
         scored.sides,
         scored.speakers(),
         describe(scored.enroll, scored.trials.models, DataDir.sex),
-        np.concatenate(list(job.map(lambda side: fits(engine.streams[0][0][1], *side), sides))),
+        np.stack([each.analysis.fit for each in surveyed]),
     )
     clusters, settings = find_conditions(background), job.settings.calibration
-    calibrated = calibrate(population, clusters, settings, job.map)
+    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=Survey.of(surveyed, speakers))
     marks = tuple(sorted(map(speaker_mark, train.speakers)))
     Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated).save(job.out)
     figures = calibrated.validation.figures
@@ -95,14 +113,13 @@ def export(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, uses=USES)
+    step = Step(__doc__, uses=(*USES, "data.channel"))
     add_fusion_inputs(step)
     step.option("--if-possible", "write nothing, and succeed, if the systems cannot score audio", action="store_true")
     step.input("--about", "text file that describes the calibration speakers")
     step.input(
         "--scorer", "a scoring step's output, made with --save-scorer; one per system", action="append", required=True
     )
-    step.input("--stats", "folder with the first system's statistics, enroll/ and test/", required=True)
     step.input("trials", "labelled trials to calibrate and validate on")
     step.input("scores", "each system's normalised scores, named for it", nargs="+")
     step.main(export)

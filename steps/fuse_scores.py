@@ -11,7 +11,7 @@ from jfakit.files import store
 from jfakit.files.trials import read_scores, write_scores
 from jfakit.run.job import Job
 from jfakit.run.step import Step
-from jfakit.stages.fusing import USES, Fusions, Scored, add_fusion_inputs, background_clusters
+from jfakit.stages.fusing import USES, Fusions, Scored, add_fusion_inputs, background_clusters, say_if_uninformative
 
 
 def apply_model(job: Job, scored: Scored) -> Array:
@@ -40,7 +40,9 @@ def fuse(job: Job) -> None:
         llrs = apply_model(job, scored)
     else:
         scored = Scored.labelled(job, job.args.trials, job.args.scores)
-        llrs = scored.learner(background_clusters(job), job.settings.calibration).held_out(scored.speakers(), job.map)
+        learner = scored.learner(background_clusters(job), job.settings.calibration)
+        say_if_uninformative(job, learner.fusion)
+        llrs = learner.held_out(scored.speakers(), job.map)
     write_scores(job.out, scored.trials, llrs)
 
 

@@ -6,7 +6,7 @@ Without audio, or with calibration.side_information = false, the directory is pa
 
 from jfakit.audio.read import Audio
 from jfakit.features import quality
-from jfakit.files.tables import LABEL_TABLES
+from jfakit.files.tables import AUDIO_TABLES, LABEL_TABLES
 from jfakit.files.validation import read_checked
 from jfakit.run.job import Job
 from jfakit.run.step import Step
@@ -21,7 +21,7 @@ def measure(job: Job) -> None:
     data = read_checked(job.args.data)
     measurable = data["wav.scp"] and job.settings.calibration.side_information
     tables = map_audio(job, data, write_quality, quality.RATE, "quality") if measurable else {}
-    write_result(job, data, LABEL_TABLES, tables)
+    write_result(job, data, LABEL_TABLES + AUDIO_TABLES, tables)
 
 
 if __name__ == "__main__":

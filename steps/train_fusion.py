@@ -6,7 +6,7 @@ from dataclasses import replace
 from jfakit.files import store
 from jfakit.run.job import Job
 from jfakit.run.step import Step
-from jfakit.stages.fusing import USES, Fusions, Scored, add_fusion_inputs, background_clusters
+from jfakit.stages.fusing import USES, Fusions, Scored, add_fusion_inputs, background_clusters, say_if_uninformative
 
 
 def train(job: Job) -> None:
@@ -15,9 +15,11 @@ def train(job: Job) -> None:
     pairs = sorted(scored.sides.labelled_pairs()) if scored.sides else []
     labelled = scored.learner(None, settings).fusion if pairs else None
     systems = tuple(path.stem for path in job.args.scores)
-    *own, common = blind.weights.coefficients[1 : 2 + len(systems)]
-    weights = (own + common / len(systems)) / blind.layout.spread
-    job.log("weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in zip(systems, weights, strict=True)))
+    say_if_uninformative(job, blind)
+    weights = blind.weights.coefficients[: len(systems)] / blind.layout.spread
+    job.log(
+        "least weights: " + ", ".join(f"{name} {weight:.4g}" for name, weight in zip(systems, weights, strict=True))
+    )
     store.save(
         job.out / "final.npz",
         Fusions(systems, blind, labelled if labelled and labelled.layout.conditions else None, tuple(pairs)),

@@ -30,16 +30,19 @@ training_sets() {
 # shellcheck disable=SC2016
 streams=$(column '$4 != "embeddings"' 3) augmented_streams=$(column '$5' 3) ivector_streams=$(column '$4 == "ivectors"' 3)
 
-if stage 2 "augment the training speech"; then
-  [[ ! $augmented_streams ]] || run steps/augment_data.py "$data/train" "$data/augmented"
+if stage 2 "leave out what is not speech, and augment the training speech"; then
+  for set in "${sets[@]}"; do
+    run steps/screen_audio.py "$data/$set" "$exp/screened/$set"
+  done
+  [[ ! $augmented_streams ]] || run steps/augment_data.py "$exp/screened/train" "$data/augmented"
 fi
 
 if stage 3 "features and signal quality"; then
   for set in "${sets[@]}"; do
     for stream in $streams; do
-      queue steps/make_feats.py --stream "$stream" "$data/$set" "$exp/$stream/feats/$set"
+      queue steps/make_feats.py --stream "$stream" "$exp/screened/$set" "$exp/$stream/feats/$set"
     done
-    queue steps/measure_quality.py "$data/$set" "$exp/quality/$set"
+    queue steps/measure_quality.py "$exp/screened/$set" "$exp/quality/$set"
   done
   run_queue
 fi
@@ -146,8 +149,6 @@ if stage 11 "the model for casework"; then
   of "$learned_on"
   scorers=()
   for name in $(column 1 1); do scorers+=(--scorer "$exp/systems/$name/$learned_on"); done
-  stats=$data
-  [[ ! $streams ]] || stats=$exp/${streams%%$'\n'*}/stats
   run steps/export_model.py --if-possible "${sides[@]}" --background "$exp/quality/train" ${about[@]+"${about[@]}"} \
-    "${scorers[@]}" --stats "$stats/$learned_on" "$data/$learned_on/trials" "${scores[@]}" "$exp/model.npz"
+    "${scorers[@]}" "$data/$learned_on/trials" "${scores[@]}" "$exp/model.npz"
 fi

@@ -2,11 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 from jfakit.errors import InputError
 from jfakit.scoring import metrics
-from jfakit.scoring.fusion import Learner
+from jfakit.scoring.learning import Learner
 from jfakit.scoring.logistic import fit_logistic
 from jfakit.scoring.normalisation import CohortScores, normalise
 from jfakit.scoring.side import Side, TrialSides, find_conditions
@@ -40,7 +43,7 @@ def test_normalisation_equals_a_plain_loop(method):
 def test_fusion_is_scikit_learns_weighted_logistic_regression(prior):
     rng = np.random.default_rng(0)
     target = rng.random(20_000) < 0.1
-    scores = rng.normal(size=(20_000, 3)) @ rng.normal(size=(3, 3)) + target[:, None] * [1, 0.5, 0.2] + 7
+    scores = rng.normal(size=(20_000, 3)) + 0.3 * rng.normal(size=(20_000, 1)) + target[:, None] * [1, 0.7, 0.5] + 7
     weights = np.where(target, prior / target.mean(), (1 - prior) / (1 - target.mean()))
     referee = LogisticRegression(C=np.inf, tol=1e-10, solver="newton-cholesky").fit(
         scores, target, sample_weight=weights
@@ -49,10 +52,37 @@ def test_fusion_is_scikit_learns_weighted_logistic_regression(prior):
         referee.decision_function(scores) - np.log(prior / (1 - prior)),
         np.column_stack([np.ones(20_000), scores]),
     )
-    np.testing.assert_allclose(design @ fit_logistic(design, target, prior, np.zeros(4)), expected, atol=1e-5)
+    np.testing.assert_allclose(design @ fit_logistic(design, target, prior, np.zeros((4, 4))), expected, atol=1e-5)
     np.testing.assert_allclose(
         Learner(scores, target, None, None, Calibration(prior)).fusion.apply(scores), expected, atol=0.02, rtol=0.01
     )
+
+
+def test_bounded_signs_give_the_minimum_that_scipy_finds():
+    rng = np.random.default_rng(0)
+    target = rng.random(4000) < 0.5
+    design = np.column_stack([rng.normal(size=(4000, 4)) @ rng.normal(size=(4, 4)), np.ones(4000)])
+    design[:, :4] += target[:, None] * [1, -0.5, 0.5, 0.4]
+    weights, signs = np.where(target, 0.5 / target.sum(), 0.5 / (~target).sum()), np.array([1, -1, 1, 1, 0])
+    referee = minimize(
+        lambda c: weights @ np.logaddexp(0, np.where(target, -1, 1) * (design @ c)) + 0.005 * c @ c,
+        np.zeros(5),
+        bounds=[(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in signs],
+        tol=1e-14,
+    )
+    found = fit_logistic(design, target, 0.5, 0.01 * np.eye(5), signs=signs)
+    assert 0 < np.count_nonzero(np.abs(found) < 1e-9) < 4 and found == pytest.approx(referee.x, abs=1e-4)
+
+
+@pytest.mark.parametrize("outlier", [-300, -1e9])
+def test_one_wild_score_does_not_turn_the_order(outlier):
+    rng = np.random.default_rng(0)
+    target = np.arange(1000) < 100
+    scores = rng.normal(size=(1000, 1)) + 4 * target[:, None]
+    scores[0] = outlier
+    llrs = Learner(scores, target, None, None, Calibration()).fusion.apply(scores)
+    assert (np.argsort(llrs) == np.argsort(scores[:, 0])).all()
+    assert metrics.cross_entropy(llrs[1:], target[1:]) < 0.2
 
 
 def test_separable_scores_give_finite_modest_ratios():
@@ -90,6 +120,46 @@ def test_side_information_helps_with_labels_and_without():
         cllr[name] = metrics.cross_entropy(llrs, target)
         assert (np.mean(llrs[same_room & ~target] > np.log(10)) < 0.05) == (name != "none")
     assert max(cllr["labels"], cllr["samples"]) < 0.8 * cllr["none"]
+
+
+def lopsided(share, speakers=30):
+    """A trial list in which most targets have both sides in one condition. `share` is how many of the other targets,
+    and of such non-targets, are taken out."""
+    _, target, sides, people, _ = experiment(speakers)
+    rng, labels = np.random.default_rng(0), np.array(sides.models.labels)
+    matched = labels[sides.model] == labels[sides.test]
+    kept = (matched == target) | (rng.random(len(target)) < (1 - share) / np.where(target, 4, 1))
+    return target[kept], replace(sides, model=sides.model[kept], test=sides.test[kept]), people[kept], matched[kept]
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9, 1])
+@pytest.mark.parametrize("use_conditions", [True, False])
+def test_random_scores_say_nothing_whatever_the_trial_design(share, use_conditions):
+    target, sides, speakers, matched = lopsided(share)
+    scores = np.random.default_rng(1).normal(size=(len(target), 2)) + np.outer(matched, [0, 2])
+    settings = Calibration(folds=4, use_conditions=use_conditions)
+    llrs = Learner(scores, target, sides, find_conditions(sides.models.qualities), settings).held_out(speakers)
+    assert metrics.summarise(llrs, target)["eer"] > 0.45 and np.abs(llrs).max() < 0.5
+
+
+def test_the_ratio_is_conditional_on_the_conditions():
+    """The planted ln LR is 2 s - 2 in every condition, though matched conditions are far more common in targets."""
+    target, sides, _, matched = lopsided(0.7, speakers=150)
+    scores = np.random.default_rng(1).normal(size=(len(target), 1)) + 2 * target[:, None]
+    neutral = Learner(scores, target, sides, None, Calibration()).fusion.apply(np.ones_like(scores), sides)
+    assert abs(neutral[matched].mean()) < 0.3 and abs(neutral[~matched].mean()) < 0.3
+
+
+@given(st.integers(0, 999), st.lists(st.floats(-3, 3), min_size=4, max_size=4))
+def test_no_ratio_falls_as_a_score_rises(seed, gains):
+    """Even where one system, or one condition, has its targets below its non-targets."""
+    _, target, sides, _, _ = experiment(8, seed=seed)
+    rng, labels = np.random.default_rng(seed), np.array(sides.models.labels)
+    in_one = (labels[sides.model] == "a")[:, None]
+    scores = rng.normal(size=(len(target), 2)) + target[:, None] * np.where(in_one, gains[:2], gains[2:])
+    fusion = Learner(scores, target, sides, None, Calibration(max_misleading=0.01)).fusion
+    for step in np.eye(2):
+        assert (fusion.apply(scores + step, sides) >= fusion.apply(scores, sides) - 1e-6).all()
 
 
 def test_a_shared_room_never_counts_for_the_same_speaker():

@@ -93,7 +93,7 @@ def test_the_command_writes_a_table_keeps_text_as_text_and_never_overwrites(demo
     arguments = [
         "compare",
         "--model",
-        demo / "exp/model.npz",
+        demo / "exp/case/validation/model.npz",
         "--known",
         files[0],
         "--out",
@@ -216,9 +216,8 @@ def test_the_same_audio_is_refused_even_cut_and_sent_through_a_channel(model, fi
 
 def test_trials_like_the_case_decide_the_refusal_and_the_bounds(model, files):
     def with_validation(**changes):
-        return replace(
-            model, calibrated=replace(model.calibrated, validation=replace(model.calibrated.validation, **changes))
-        )
+        changed = replace(model.calibrated.validation, **changes)
+        return replace(model, calibrated=replace(model.calibrated, validation=changed, for_cases=True))
 
     validation = model.calibrated.validation
     in_room = (validation.models[:, 3] > -12)[validation.model]

@@ -10,7 +10,8 @@ fi
 source "$recipe/steps/verification_stages.sh"
 
 if stage 12 "a worked case"; then
-  run local/worked_case.py "$exp/model.npz" "$recipe/conf/case.toml" "$corpus/case" "$exp/case"
+  run utils/combine_data.py "$data/eval/"{enroll,test} "$data/population"
+  run local/worked_case.py "$exp/model.npz" "$data/population" "$recipe/conf/case.toml" "$corpus/case" "$exp/case"
 fi
 show_results
 cat "$exp/case/summary.txt"

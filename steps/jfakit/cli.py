@@ -41,7 +41,10 @@ def _recordings(args: argparse.Namespace, side: str) -> list[Any]:
         channels = [channel_number(text) if text else 0 for text in per_file("channel")]
     except ValueError as error:
         raise InputError(f"--{side}-channel: {error}.") from error
-    return [jfakit.Recording(*row) for row in zip(files, channels, per_file("labels"), per_file("label"), strict=True)]
+    labels, names = per_file("labels"), per_file("label")
+    if any(labels) and len(getattr(args, f"{side}_label") or ()) == 1:  # one name, for all files that have labels
+        names = [name if file else "" for file, name in zip(labels, names, strict=True)]
+    return [jfakit.Recording(*row) for row in zip(files, channels, labels, names, strict=True)]
 
 
 def _compare(args: argparse.Namespace) -> None:

@@ -20,6 +20,7 @@ class Data:
     channel: Annotated[int, Range(0, 64)] = 0  # from 1; 0 refuses a file whose channels differ
     max_unusable: Share = 0.1
     skip_damaged: bool = True
+    screen: bool = True
 
 
 @dataclass(frozen=True)

@@ -67,13 +67,13 @@ def unseen(work, corpus, model):
                 calibrated, data["wav.scp"][known], [data["wav.scp"][u] for u in chosen]
             ).comparisons
             results += [(each, labels[known, u]) for each, u in zip(comparisons, chosen, strict=True)]
-    given = [(each.log10_lr * math.log(10), label) for each, label in results if each.log10_lr is not None]
+    given = [((each.log10_lr or 0) * math.log(10), label) for each, label in results]  # a refusal counts as LR 1
     figures = summarise(*map(np.array, zip(*given, strict=True)))
     heading("Comparisons", "Same-speaker", "Refused %", "Cllr", "Cllr_min", "EER %")
     row(
         len(results),
         figures["targets"],
-        100 - 100 * len(given) / len(results),
+        100 * np.mean([each.log10_lr is None for each, _ in results]),
         f"{figures['cllr']:.3f}",
         f"{figures['cllr_min']:.3f}",
         100 * figures["eer"],
@@ -102,7 +102,8 @@ def speed(work, corpus, path):
     files, rows = list(DataDir.read(corpus / "eval/enroll")["wav.scp"].values()), ["file,speaker,sex,session"]
     for number in range(500):
         audio = decode(files[number % len(files)])
-        write_audio(work / f"people/{number}.wav", audio.channel(0)[number * 50 :], audio.rate)
+        speed = 0.9 + 0.04 * (number % 3 + 3 * (number // len(files)))  # or the same speech would be refused as a copy
+        write_audio(work / f"people/{number}.wav", resample(audio.channel(0), speed * audio.rate, 8000), 8000)
         rows.append(f"{number}.wav,p{number // 5},m,{number}")
     (work / "people/list.csv").write_text("\n".join(rows))
     start = f"{sys.executable} -m jfakit"

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The demo's case through the Python API: one known voice against two questioned recordings."""
+"""The demo's case through the Python API: validation on a population, then one known voice against two recordings."""
 
 import shlex
 
@@ -12,24 +12,20 @@ from jfakit.run.step import Step
 
 
 def work_case(job: Job) -> None:
-    args = job.args
+    args, validation = job.args, job.home / "validation"
+    validated = jfakit.validate(
+        jfakit.load_model(args.model), args.population, description="The demo's evaluation voices.", jobs=args.nj
+    )
+    words = ["jfakit", "validate", "--model", args.model, "--population", args.population, "--out", "validation"]
+    jfakit.write_validation(validated, job.out / "validation", shlex.join(map(str, words)), sha256(args.model))
+
     known, *questioned = (
         args.audio / f"{name}.wav" for name in ("known", "questioned_same_voice", "questioned_other_voice")
     )
-    result = jfakit.compare(jfakit.load_model(args.model), known, questioned, jfakit.read_case(args.case))
-    words = [
-        "jfakit",
-        "compare",
-        "--model",
-        args.model,
-        "--known",
-        known,
-        "--questioned",
-        *questioned,
-        "--case",
-        args.case,
-    ]
-    jfakit.write_comparison(result, job.out, shlex.join([*map(str, words), "--out", "case"]), sha256(args.model))
+    result = jfakit.compare(validated.model, known, questioned, jfakit.read_case(args.case))
+    words = ["jfakit", "compare", "--model", validation / "model.npz", "--known", known, "--questioned", *questioned]
+    command = shlex.join(map(str, [*words, "--case", args.case, "--out", "case"]))
+    jfakit.write_comparison(result, job.out, command, sha256(job.out / "validation/model.npz"))
     lines = [
         "A worked case, with synthetic voices:",
         *map(as_text, result.comparisons),
@@ -40,7 +36,8 @@ def work_case(job: Job) -> None:
 
 if __name__ == "__main__":
     step = Step(__doc__, ["report.html", "result.json"])
-    step.input("model", "model.npz")
+    step.input("model", "the recipe's model.npz")
+    step.input("population", "data directory of the voices to validate on")
     step.input("case", "the case file")
     step.input("audio", "folder of the case's recordings")
     step.main(work_case)

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +48,20 @@ class Audio:
             )
         part = slice(round(start * self.rate), None if end is None else round(end * self.rate))
         return Audio(self.samples[:, part], self.rate, self.stored_rate)
+
+    def at(self, rate: int) -> "Audio":
+        """With 0, as it is."""
+        return Audio(resample(self.samples.T, self.rate, rate).T, rate, self.stored_rate) if rate else self
+
+    def muted(self, ranges: Iterable[Sequence[float]]) -> "Audio":
+        """With digital silence in these ranges of seconds. The front end ignores that, and times stay as they were."""
+        gone = np.zeros(self.samples.shape[1], bool)
+        for start, end in ranges:
+            gone[round(start * self.rate) : round(end * self.rate)] = True
+        if not gone.any():
+            return self
+        offset = 0 if gone.all() else self.samples.mean(axis=1, keepdims=True, where=~gone)
+        return Audio(np.where(gone, offset, self.samples).astype("float32", copy=False), self.rate, self.stored_rate)
 
 
 def resample(samples: Array, rate: float, new_rate: float) -> Array:
@@ -140,6 +154,8 @@ def decode(source: str | bytes, rate: int = 0) -> Audio:
             head, size = raw.read(65536), os.fstat(raw.fileno()).st_size
     if not size:
         raise DamagedAudioError("it is empty. Copy the file again, or leave it out.")
+    if head.count(b"OggS\0\2") > 1:  # each track has such a first page, and libsndfile would read only one
+        raise UnknownFormatError("it holds several tracks. Save the speaker's track as a file of its own.")
     if head.startswith(b"NIST_1A") and check_sphere(head, size):
         with io.BytesIO(source) if isinstance(source, bytes) else open(source, "rb") as packed:
             source = _unshorten(packed.read())

@@ -1,25 +1,33 @@
 """One known speaker against questioned recordings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from jfakit.backend import Array
 from jfakit.casework import overlap
 from jfakit.casework.case import Case, Scale
-from jfakit.casework.engine import Analysis
+from jfakit.casework.engine import Analysis, Sides
 from jfakit.casework.exhibit import Exhibit, Recording
+from jfakit.casework.fingerprint import Index
+from jfakit.casework.influence import decisive_ranges
+from jfakit.casework.marks import check_marks
 from jfakit.casework.model import Model
 from jfakit.casework.validation import Similar, summary_rows
 from jfakit.errors import InputError
+from jfakit.features import quality
+from jfakit.features.screening import Stretch
 from jfakit.scoring.density import bandwidth, density_ratio
 from jfakit.scoring.side import SAME_ROOM, Side, TrialSides
 
 Source = str | Path | Recording
+SHARED = "a stretch that alone makes the recordings alike, such as an announcement"
 
 
 @dataclass
@@ -34,6 +42,7 @@ class Comparison:
     calibrated: bool = True
     same_room: bool = False
     details: dict[str, float] = field(default_factory=dict)
+    left_out: list[dict[str, Any]] = field(default_factory=list)  # from this comparison only; each has its file
 
 
 @dataclass
@@ -58,14 +67,22 @@ def _analyses(exhibits: Sequence[Exhibit]) -> list[Analysis]:
     return [exhibit.analysis for exhibit in exhibits if exhibit.analysis]
 
 
+def _same_recording(a: Exhibit, b: Exhibit) -> bool:
+    """Whatever parts of them were chosen."""
+    if a.facts["sha256"] == b.facts["sha256"]:
+        return a.channel == b.channel
+    return any(True for _ in Index([a.fingerprint]).copies(b.fingerprint))
+
+
 def _refuse_same_audio(pairs: Sequence[tuple[Exhibit, ...]], across: bool) -> None:
     """Across the two sides even separate parts of one channel are refused: no validation trial shares a session."""
     for a, b in pairs:
-        same_file = across and all(a.facts[name] == b.facts[name] for name in ("sha256", "channel"))
-        if same_file or overlap.closest_match(a.levels, b.levels) > overlap.THRESHOLD:
+        match = overlap.closest_match(*(quality.log_levels(each.narrow()) for each in (a, b)))
+        if match > overlap.THRESHOLD or (across and _same_recording(a, b)):
             mend = "Compare recordings from different occasions" if across else "Give each recording once"
             raise InputError(
-                f"{a.facts['file']} and {b.facts['file']} hold the same audio, or come from one recording. {mend}."
+                f"{a.facts['file']} and {b.facts['file']} hold the same audio, or come from one recording. {mend}; if "
+                "they only share an announcement, mark the speaker's turns with a label file."
             )
 
 
@@ -83,36 +100,126 @@ def _density_ratio(
     return density_ratio(evidence, np.array(same), others), {"evidence": float(evidence)} | widths
 
 
-def _compare_one(result: Result, exhibit: Exhibit) -> tuple[Comparison, Similar]:
+def _trial_sides(known: Sequence[Analysis], trace: Analysis, count: int = 1) -> TrialSides:
+    models = Side(np.array([len(known)]), np.stack([analysis.quality for analysis in known]))
+    return TrialSides(models, Side(np.array([1]), trace.quality[None]), np.zeros(count, int), np.zeros(count, int))
+
+
+def _scores(model: Model, models: Sides, tests: Sides) -> Array:
+    """(models x tests, systems), as the model's calibration takes them."""
+    scores = model.engine.between(models, tests)
+    trials = tuple(np.indices(scores.shape[:2]).reshape(2, -1))
+    if not (adaptation := model.calibrated.adaptation):
+        return scores[trials]
+    nobody = np.full(len(trials[0]), -1)
+    return adaptation.adapted(model.engine, models, tests, scores[trials], (trials[0], trials[1]), (nobody, nobody))
+
+
+def _shared_ranges(model: Model, known: list[Analysis], trace: Analysis) -> list[list[tuple[float, float]]]:
+    """For each known recording and then the questioned one, the few seconds on which their match rests; or
+    nothing, unless both sides have such seconds."""
+    engine = model.engine
+    enrolled, tested = engine.models(known, [len(known)]), engine.tests([trace])
+
+    def llrs(models: Sides, tests: Sides) -> Array:
+        scores = _scores(model, models, tests)
+        return model.calibrated.fusion.apply(scores, _trial_sides(known, trace, len(scores)))
+
+    def in_known(place: int) -> list[tuple[float, float]]:
+        def with_variants(variants: Sequence[Analysis]) -> Array:
+            sets = [each for variant in variants for each in (*known[:place], variant, *known[place + 1 :])]
+            return llrs(engine.models(sets, [len(known)] * len(variants)), tested)
+
+        return decisive_ranges(engine, known[place], with_variants)
+
+    if llrs(enrolled, tested)[0] <= 0:
+        return []
+    in_trace = decisive_ranges(engine, trace, lambda variants: llrs(enrolled, engine.tests(variants)))
+    in_each_known = list(map(in_known, range(len(known)))) if in_trace else []
+    return [*in_each_known, in_trace] if any(in_each_known) else []
+
+
+def _without_shared(model: Model, exhibits: list[Exhibit], comparison: Comparison) -> list[Exhibit]:
+    """`exhibits` are the known ones and then the questioned one."""
+    *known, trace = _analyses(exhibits)
+    found = _shared_ranges(model, known, trace)
+    if not found:
+        return exhibits
+    result = []
+    for exhibit, ranges in zip(exhibits, found, strict=True):
+        stretches = [Stretch(start, end, SHARED) for start, end in ranges]
+        comparison.left_out += [{"file": exhibit.facts["file"]} | part for part in exhibit.in_file(stretches)]
+        with _naming(exhibit):
+            result.append(exhibit.without(stretches, model.engine) if stretches else exhibit)
+    return result
+
+
+@contextmanager
+def _naming(exhibit: Exhibit) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{exhibit.facts['file']}: {error}") from error
+
+
+def _refuse_atypical(model: Model, exhibits: list[Exhibit]) -> None:
+    """`exhibits` end with the questioned one."""
+    survey, deviations = model.calibrated.survey, []
+    for exhibit in exhibits:
+        assert exhibit.analysis and exhibit.screening
+        with _naming(exhibit):
+            model.calibrated.validation.check_fit(exhibit.analysis.fit)
+        if survey:
+            deviations.append(survey.typicality.of_case(model.engine, exhibit.analysis, exhibit.screening.texture))
+    if survey:
+        survey.typicality.check([exhibit.facts["file"] for exhibit in exhibits], np.array(deviations))
+
+
+def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Similar:
     model, calibrated = result.model, result.model.calibrated
-    known, controls, (trace,) = (_analyses(side) for side in (result.known, result.controls, [exhibit]))
+    _analyses([*result.known, *result.controls, exhibit])
     _refuse_same_audio(list(product(result.known + result.controls, [exhibit])), across=True)
     _refuse_same_audio(list(combinations(result.known + result.controls, 2)), across=False)
-    models = Side(np.array([len(known)]), np.stack([analysis.quality for analysis in known]))
-    sides = TrialSides(models, Side(np.array([1]), trace.quality[None]), np.zeros(1, int), np.zeros(1, int))
+    exhibits = _without_shared(model, [*result.known, exhibit], comparison)
+    (*known, trace), controls = _analyses(exhibits), _analyses(result.controls)
+    sides = _trial_sides(known, trace)
     sex = result.case.sex_letter if result.case else ""
     similar = calibrated.validation.similar(
         summary_rows(sides.models)[0], summary_rows(sides.tests)[0], sex, model.clusters
     )
 
+    _refuse_atypical(model, result.controls + exhibits)
+
     def bounded(llr: Array) -> float:
         return float(np.clip(llr / math.log(10), *similar.bounds))
 
-    comparison = Comparison(
-        exhibit.facts["file"], bounds=similar.bounds, same_room=bool(sides.same_room()[0] > SAME_ROOM)
-    )
+    comparison.bounds, comparison.same_room = similar.bounds, bool(sides.same_room()[0] > SAME_ROOM)
     if controls:
         llr, comparison.details = _density_ratio(model, known, controls, trace)
         comparison.calibrated = False
     else:
-        layout, scores = calibrated.fusion.layout, model.engine.scores(known, [len(known)], [trace])[0]
+        layout = calibrated.fusion.layout
+        scores = _scores(model, model.engine.models(known, [len(known)]), model.engine.tests([trace]))
         llr, design = float(calibrated.fusion.apply(scores, sides)[0]), layout.design(layout.evidence(scores, sides))
         low, high = np.percentile([weights.apply(design)[0] for weights in calibrated.resampled], [2.5, 97.5])
         comparison.interval = bounded(min(low, llr)), bounded(max(high, llr))
         comparison.details = dict(zip(model.engine.scorers, scores[0].tolist(), strict=True))
         comparison.verbal = result.scale.describe(bounded(llr))
     comparison.log10_lr, comparison.unbounded_log10_lr = bounded(llr), llr / math.log(10)
-    return comparison, similar
+    return similar
+
+
+def _check_exhibit(model: Model, population: Index, exhibit: Exhibit) -> None:
+    """What can be said against one recording, whatever it is compared with."""
+    calibrated, validation = model.calibrated, model.calibrated.validation
+    assert exhibit.analysis and exhibit.screening
+    measured_before = quality.is_among(exhibit.analysis.quality, np.vstack([validation.models, validation.tests]))
+    if calibrated.for_cases and (measured_before or any(True for _ in population.copies(exhibit.fingerprint))):
+        raise InputError(
+            "it is one of the recordings that the model was calibrated on, so it would be judged by itself. Run jfakit "
+            "validate again without this speaker."
+        )
+    check_marks(exhibit.screening.marks, calibrated.survey.marks if calibrated.survey else None)
 
 
 def compare(
@@ -124,6 +231,13 @@ def compare(
 ) -> Result:
     """One comparison per questioned recording, in order. With `controls`, two or more further recordings of the known
     speaker, the LR is the thesis's uncalibrated ratio of densities."""
+    if case and not model.calibrated.for_cases:
+        raise InputError(
+            "a case needs a model that was validated for it, and this one comes straight from a recipe. Run jfakit "
+            "validate on the relevant population and use the model.npz that it writes, or leave out the case file for "
+            "a screening result."
+        )
+    population = Index(model.calibrated.fingerprints)
 
     def read(sources: Source | Sequence[Source]) -> list[Exhibit]:
         sources = [sources] if isinstance(sources, str | Path | Recording) else sources
@@ -131,7 +245,7 @@ def compare(
         for exhibit in exhibits:
             try:
                 if exhibit.analysis:
-                    model.calibrated.validation.check_range(exhibit.analysis.measures)
+                    _check_exhibit(model, population, exhibit)
             except InputError as error:
                 exhibit.reason = f"{exhibit.facts['file']}: {error}"
         return exhibits
@@ -142,11 +256,12 @@ def compare(
             "a comparison needs a known and a questioned recording; the density ratio needs two or more controls."
         )
     for exhibit in result.questioned:
+        comparison = Comparison(exhibit.facts["file"])
         similar: Similar | None
         try:
-            comparison, similar = _compare_one(result, exhibit)
+            similar = _compare_one(result, exhibit, comparison)
         except InputError as error:
-            comparison, similar = Comparison(exhibit.facts["file"], reason=str(error)), None
+            comparison, similar = Comparison(comparison.questioned, reason=str(error)), None
         result.comparisons.append(comparison)
         result.similar.append(similar)
     return result

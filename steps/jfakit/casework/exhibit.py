@@ -1,29 +1,25 @@
 """A case recording: decoding it, taking out the speaker of interest, and describing it for the report."""
 
 import hashlib
-import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jfakit.audio.read import Audio, command_output, decode, resample
+from jfakit.audio.read import Audio, resample
 from jfakit.backend import Array
+from jfakit.casework.decoding import decode_any
 from jfakit.casework.engine import Analysis, Engine
+from jfakit.casework.fingerprint import fingerprint
 from jfakit.casework.labels import read_ranges
 from jfakit.casework.speechlike import refuse_other_sounds
-from jfakit.errors import InputError, UnknownFormatError
+from jfakit.errors import InputError
 from jfakit.features import quality
-from jfakit.features.frontend import levelled
-from jfakit.features.selection import select_speech
+from jfakit.features.screening import Screening, Stretch, screen
 from jfakit.features.spectra import frame_view, magnitudes
-from jfakit.settings import Vad
 
 MIN_SPEECH_SECONDS = 3.0
-CONTAINERS = (
-    "mov,mp4,m4a,3gp,aac,amr,amrnb,amrwb,matroska,webm,avi,asf,mpeg,mpegts,flv,ogg,wav,mp3,ac3,dss,caf"  # no playlists
-)
 
 
 @dataclass(frozen=True)
@@ -35,26 +31,17 @@ class Recording:
     labels: str | Path | None = None  # Audacity labels or a Praat TextGrid
     label: str = ""
 
+    def __post_init__(self) -> None:
+        if self.label and not self.labels:
+            raise InputError(
+                f"the label {self.label!r} was named for {self.path}, but no label file. Give the file too, with "
+                "--known-labels or --questioned-labels."
+            )
+
 
 def sha256(path: str | Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def decode_any(path: Path) -> tuple[Audio, str]:
-    """The audio at its stored rate, and the decoder's name."""
-    import soundfile
-
-    try:
-        return decode(str(path)), f"libsndfile {soundfile.__libsndfile_version__}"
-    except UnknownFormatError as error:
-        if not (ffmpeg := shutil.which("ffmpeg")):
-            raise InputError(f"{error} M4A, AMR and video need ffmpeg on the PATH.") from error
-    source = ["-protocol_whitelist", "file", "-format_whitelist", CONTAINERS, "-i", f"file:{path.absolute()}"]
-    data = command_output(
-        [ffmpeg, "-v", "error", "-xerror", *source, "-map", "0:a:0", "-c:a", "pcm_f32le", "-f", "wav", "-"], "ffmpeg"
-    )
-    return decode(data), " ".join(command_output([ffmpeg, "-version"], "ffmpeg").decode().split()[:3])
 
 
 def _bandwidth(samples: Array, rate: int) -> tuple[int, int]:
@@ -72,13 +59,28 @@ def _clipped_share(samples: Array) -> float:
     return float(np.mean(extreme[1:] & extreme[:-1]))
 
 
+def _in_file(stretch: Stretch, ranges: list[tuple[float, float]]) -> list[Stretch]:
+    """From the time line of the joined `ranges` back to the file's."""
+    parts, passed = [], 0.0
+    for start, end in ranges:
+        first, last = max(stretch.start - passed, 0), min(stretch.end - passed, end - start)
+        if first < last:
+            parts.append(Stretch(start + first, start + last, stretch.cause))
+        passed += end - start
+    return parts if ranges else [stretch]
+
+
 @dataclass
 class Exhibit:
     facts: dict[str, Any]  # for the report and result.json
     reason: str = ""  # why it cannot be used
+    channel: int = 0  # as chosen; 0 if the channels are equal
+    fingerprint: Array | None = None  # of that whole channel
+    audio: Audio | None = None  # the chosen ranges, with what is left out muted
+    levels: Array | None = None  # (T, 8) their log band powers every 10 ms, before anything is left out
+    left_out: list[Stretch] = field(default_factory=list)  # on the time line of `audio`
+    screening: Screening | None = None
     analysis: Analysis | None = None
-    levels: Array | None = None  # (T, 8) log band powers of the chosen stretch, every 10 ms
-    speech: Array | None = None  # (T,)
 
     @classmethod
     def read(cls, recording: Recording, engine: Engine) -> "Exhibit":
@@ -86,21 +88,21 @@ class Exhibit:
         exhibit = cls(
             {"file": str(recording.path), "sha256": sha256(recording.path), "channel": recording.channel or None}
         )
-        ranges = read_ranges(Path(recording.labels), recording.label) if recording.labels else []
         if recording.labels:
             exhibit.facts |= {
                 "labels": str(recording.labels),
                 "labels_sha256": sha256(recording.labels),
-                "ranges": ranges,
+                "ranges": read_ranges(Path(recording.labels), recording.label),
             }
         try:
-            exhibit._examine(recording, ranges, engine)
+            exhibit._examine(exhibit._chosen_audio(recording, engine), engine)
         except InputError as error:
             hint = " Use --known-channel or --questioned-channel." if "none was chosen" in str(error) else ""
             exhibit.reason = f"{recording.path}: {error}{hint}"
         return exhibit
 
-    def _examine(self, recording: Recording, ranges: list[tuple[float, float]], engine: Engine) -> None:
+    def _chosen_audio(self, recording: Recording, engine: Engine) -> Audio:
+        """At the engine's rate. A call's other side is kept, for a front end that drops overlapping speech."""
         audio, decoder = decode_any(Path(recording.path))
         channels, length = audio.samples.shape
         self.facts |= {
@@ -109,27 +111,68 @@ class Exhibit:
             "channels": channels,
             "seconds": length / audio.rate,
         }
-        if ranges:
-            audio = Audio(np.hstack([audio.cut(*times).samples for times in ranges]), audio.rate, audio.rate)
-        samples = audio.channel(recording.channel)
+        whole = audio.channel(recording.channel)
+        self.channel = 0 if audio.sides_equal() else recording.channel
+        self.fingerprint = fingerprint(quality.log_levels(resample(whole, audio.rate, quality.RATE)))
+        if not (self.channel and channels == 2):
+            audio = replace(audio, samples=whole[None])
+        if ranges := self.facts.get("ranges"):
+            audio = replace(audio, samples=np.hstack([audio.cut(*times).samples for times in ranges]))
+        samples = audio.channel(self._side(audio))
         if len(samples) < MIN_SPEECH_SECONDS * audio.rate:
             raise InputError(
                 f"it lasts {len(samples) / audio.rate:.1f} s, and {MIN_SPEECH_SECONDS:g} s of speech are needed. "
                 "Supply more."
             )
-        narrow = levelled(resample(samples, audio.rate, quality.RATE))[0]
-        powers = quality.band_levels(narrow)[:, :8]
-        self.levels, self.speech = np.log(powers), select_speech(np.log(powers.sum(axis=1)), Vad(), 10)
         self.facts |= {"clipped_share": _clipped_share(samples), "bandwidth_hz": _bandwidth(samples, audio.rate)}
-        analysis = (
-            engine.analyse(Audio(narrow[None], quality.RATE, audio.rate), 0)
-            if engine.rate
-            else engine.analyse(audio, recording.channel)
-        )
-        seconds, dynamics = float(analysis.quality[quality.SECONDS]), float(analysis.quality[quality.SNR])
-        self.facts |= {"net_speech_seconds": seconds, "snr_db": dynamics}
-        refuse_other_sounds(narrow, self.levels, self.speech, dynamics)
+        return audio.at(engine.rate)
+
+    def _side(self, audio: Audio) -> int:
+        return self.channel if len(audio.samples) > 1 else 0
+
+    def narrow(self) -> Array:
+        """The speaker's samples at quality.RATE."""
+        assert self.audio
+        return resample(self.audio.channel(self._side(self.audio)), self.audio.rate, quality.RATE)
+
+    def _examine(self, audio: Audio, engine: Engine) -> None:
+        self.audio = audio
+        self.levels = quality.log_levels(as_it_came := self.narrow())
+        self.screening = screening = screen(audio, self._side(audio))
+        self._mute(list(screening.left_out))
+        if screening.speech_seconds < MIN_SPEECH_SECONDS:
+            refuse_other_sounds(as_it_came)
+            raise InputError(
+                f"it has {screening.speech_seconds:.1f} s of speech that is clear of music, tones and other sounds, "
+                f"and {MIN_SPEECH_SECONDS:g} s of speech are needed. Supply more."
+            )
+        refuse_other_sounds(self.narrow())
+        self._analyse(engine)
+
+    def _mute(self, stretches: list[Stretch]) -> None:
+        assert self.audio
+        self.audio = self.audio.muted((stretch.start, stretch.end) for stretch in stretches)
+        self.left_out = sorted(self.left_out + stretches, key=lambda stretch: stretch.start)
+        self.facts = self.facts | {"left_out": self.in_file(self.left_out)}
+
+    def _analyse(self, engine: Engine) -> None:
+        assert self.audio
+        analysis = engine.analyse(self.audio, self._side(self.audio))
+        seconds = float(analysis.quality[quality.SECONDS])
+        self.facts |= {"net_speech_seconds": seconds, "snr_db": float(analysis.quality[quality.SNR])}
         if seconds < MIN_SPEECH_SECONDS:
             raise InputError(f"it has {seconds:.1f} s of speech, and {MIN_SPEECH_SECONDS:g} s are needed. Supply more.")
         self.analysis = analysis
-        self.speech = analysis.selected[np.arange(len(powers)) * len(analysis.selected) // len(powers)]
+
+    def in_file(self, stretches: list[Stretch]) -> list[dict[str, Any]]:
+        """For the report: with the file's own times."""
+        return [asdict(part) for stretch in stretches for part in _in_file(stretch, self.facts.get("ranges", []))]
+
+    def without(self, stretches: list[Stretch], engine: Engine) -> "Exhibit":
+        """A copy, for one comparison."""
+        exhibit = replace(self)
+        exhibit._mute(stretches)
+        assert exhibit.audio
+        exhibit.screening = screen(exhibit.audio, self._side(exhibit.audio))
+        exhibit._analyse(engine)
+        return exhibit

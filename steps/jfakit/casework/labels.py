@@ -1,6 +1,8 @@
 """The time ranges of the speaker of interest, from Audacity labels or a Praat TextGrid."""
 
 import math
+import re
+from itertools import pairwise
 from pathlib import Path
 
 from jfakit.errors import InputError, some
@@ -8,6 +10,8 @@ from jfakit.files.text import check_size, read_text
 
 Interval = tuple[float, float, str, str]  # start, end, label, tier
 MAX_BYTES = 2**26
+# What aligners, Praat and transcribers write where the speaker is silent; also anything wholly in brackets.
+PAUSE = re.compile(r"(?i)sil|spn?|silen(ce|t)|pause|noise|non-?speech|\W+|<[^<>]*>|\[[^][]*]|\{[^{}]*}|\([^()]*\)")
 
 
 def _audacity(path: Path) -> list[Interval]:
@@ -33,23 +37,38 @@ def _textgrid(path: Path) -> list[Interval]:
     from praatio.utilities.errors import PraatioException
 
     try:
-        grid = textgrid.openTextgrid(str(path), False, "silence", "rename")
+        grid = textgrid.openTextgrid(str(path), True, "silence", "rename")
     except (PraatioException, ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} cannot be read as a TextGrid ({error}). In Praat, use Save as text file.") from error
     tiers = [tier for tier in grid.tiers if isinstance(tier, textgrid.IntervalTier)]
     return [(entry.start, entry.end, entry.label.strip(), tier.name) for tier in tiers for entry in tier.entries]
 
 
+def _turns(path: Path, tier: list[Interval]) -> list[Interval]:
+    """A speaker's tier holds that speaker's words and is empty elsewhere. A tier that labels everybody's turns, or
+    the pauses in words that are not known here, must not be taken for one."""
+    turns = [interval for interval in tier if interval[2] and not PAUSE.fullmatch(interval[2])]
+    texts = {interval[2].casefold() for interval in turns}
+    unbroken = all(a[1] >= b[0] for a, b in pairwise(turns)) and (len(turns) == len(tier) or len(texts) < len(turns))
+    if len(texts) > 1 and (unbroken or len(texts) <= min(len(turns) / 2, 4)):
+        raise InputError(
+            f"{path}: the tier {tier[0][3]!r} seems to mark more than one speaker's turns, or the pauses too: it has "
+            f"{some(map(repr, sorted(texts)))}. Choose the speaker's own label, or empty the other intervals."
+        )
+    return turns
+
+
 def read_ranges(path: Path, label: str = "") -> list[tuple[float, float]]:
     """Sorted, disjoint ranges in seconds. `label` is a label's text or a tier's name; it may be left out only where
     the file marks one thing."""
     check_size(path, MAX_BYTES)
-    intervals = [i for i in (_textgrid if path.suffix.lower() == ".textgrid" else _audacity)(path) if i[1] > i[0]]
+    everything = [i for i in (_textgrid if path.suffix.lower() == ".textgrid" else _audacity)(path) if i[1] > i[0]]
+    intervals = [interval for interval in everything if interval[2] or not interval[3]]
     names = sorted({repr(name) for interval in intervals for name in interval[2:] if name})
-    if label:
-        intervals = [
-            interval for interval in intervals if label.casefold() in (interval[2].casefold(), interval[3].casefold())
-        ]
+    if label and (tier := [interval for interval in everything if interval[3].casefold() == label.casefold()]):
+        intervals = [i for i in tier if i[2].casefold() == label.casefold()] or _turns(path, tier)
+    elif label:
+        intervals = [interval for interval in intervals if interval[2].casefold() == label.casefold()]
     elif len({(interval[2].casefold(), interval[3]) for interval in intervals}) > 1:
         raise InputError(
             f"{path} marks several things ({some(names, 10)}). Choose one with --known-label or --questioned-label."

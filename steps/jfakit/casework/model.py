@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from jfakit.backend import Array, Mapper
+from jfakit.casework.adaptation import Adaptation
 from jfakit.casework.engine import Engine
+from jfakit.casework.survey import Survey
 from jfakit.casework.validation import Validation, misleading_rates, summary_rows
 from jfakit.files import store
 from jfakit.gmm.mixture import Gmm
 from jfakit.scoring import metrics
-from jfakit.scoring.fusion import Fusion, Learner, Weights
+from jfakit.scoring.fusion import Fusion, Weights
+from jfakit.scoring.learning import Learner
 from jfakit.scoring.side import TrialSides
 from jfakit.scoring.speakers import FIGURES, TrialSpeakers, intervals
 from jfakit.settings import Calibration
@@ -33,6 +36,10 @@ class Calibrated:
     fusion: Fusion
     resampled: tuple[Weights, ...]  # the fusion's weights for bootstrap samples of the speakers
     validation: Validation
+    for_cases: bool = False  # a laboratory chose the population, and `jfakit validate` checked it
+    survey: Survey | None = None  # format 1 has none of these three
+    fingerprints: tuple[Array, ...] = ()  # of the population's recordings
+    adaptation: Adaptation | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,7 @@ def calibrate(population: Population, clusters: Gmm, settings: Calibration, mapp
         | intervals(llrs, target, speakers, 2 * DRAWS, FIGURES)
     )
     figures["cllr_cal"] = figures["cllr"] - figures["cllr_min"]
+    figures["speakers_with_targets"] = len(np.unique(speakers.model[target]))
     validation = Validation(
         population.description,
         speakers.count,

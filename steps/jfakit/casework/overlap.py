@@ -8,7 +8,7 @@ WINDOW, PIECES = 500, 64  # frames of 10 ms
 THRESHOLD = 0.5  # other speech stays under 0.4, and the same speech through two poor channels is over 0.5
 
 
-def _movement(levels: Array) -> Array:
+def movement(levels: Array) -> Array:
     """How each band changes over 50 ms, above its noise: what is said, without the channel or the loudness."""
     levels = np.logaddexp(levels, np.quantile(levels, 0.5, axis=0))
     smooth = levels[2:] + levels[1:-1] + levels[:-2]
@@ -20,7 +20,7 @@ def closest_match(a: Array, b: Array) -> float:
     """The highest correlation of 5 s of the shorter recording with any 5 s of the longer."""
     from scipy import fft
 
-    short, long = sorted(map(_movement, (a, b)), key=len)
+    short, long = sorted(map(movement, (a, b)), key=len)
     size, window = fft.next_fast_len(len(long), real=True), min(WINDOW, len(short))
     spectrum = fft.rfft(long.T, size)
     energy = np.cumsum(np.append(0, (long**2).sum(axis=1)))

@@ -5,8 +5,11 @@ import numpy as np
 from jfakit.backend import Array
 from jfakit.errors import InputError
 from jfakit.features import quality
+from jfakit.features.frontend import levelled
 from jfakit.features.pitch import PERIODICITY, pitch_features
+from jfakit.features.selection import audible_frames, select_speech
 from jfakit.features.spectra import frame_view, magnitudes
+from jfakit.settings import Vad
 
 MIN_DYNAMICS_DB = 6.0  # between loud and quiet frames; steady sounds have about 3
 MIN_VARIETY_DB = 1.5  # the spread of the spectrum's shape over time; speech has 4 or more
@@ -15,8 +18,13 @@ MIN_BREADTH_DB = -25.0  # the power outside a frame's ten strongest bins; speech
 MAX_FRAMES = 3000
 
 
-def refuse_other_sounds(samples: Array, levels: Array, speech: Array, dynamics_db: float) -> None:
-    """`levels` (T, bands) and `speech` (T,) describe the frames of `samples`, which are at quality.RATE."""
+def refuse_other_sounds(samples: Array) -> None:
+    """`samples` are at quality.RATE."""
+    samples = levelled(samples)[0]
+    levels = quality.log_levels(samples)
+    energy = np.logaddexp.reduce(levels, axis=1)
+    speech = select_speech(energy, Vad(), 10)
+    dynamics_db = quality.DECIBELS * np.ptp(np.quantile(energy[audible_frames(energy)], [0.05, 0.95]))
     cause = "its level hardly varies, like a tone or steady noise" if dynamics_db < MIN_DYNAMICS_DB else ""
     if not cause and np.count_nonzero(speech) > 1:
         picks = np.flatnonzero(speech)[:: np.count_nonzero(speech) // MAX_FRAMES + 1]

@@ -9,10 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from jfakit.audio.read import read_scp_entry, resample
 from jfakit.backend import Array
+from jfakit.casework.adaptation import Adaptation
+from jfakit.casework.decoding import decode_any
 from jfakit.casework.engine import Analysis, Engine
-from jfakit.casework.exhibit import decode_any
+from jfakit.casework.fingerprint import Index, fingerprint
 from jfakit.casework.model import Model, Population, calibrate, speaker_mark
 from jfakit.casework.population import read_population
+from jfakit.casework.survey import Survey, Surveyed
 from jfakit.casework.treatment import Treatment
 from jfakit.errors import InputError, UnusableAudioError, some
 from jfakit.features import quality
@@ -24,12 +27,11 @@ from jfakit.scoring.side import Side, TrialSides
 from jfakit.scoring.speakers import TrialSpeakers
 from jfakit.trials import Trials, positions
 
-MIN_SPEAKERS = 10  # with recordings from two or more sessions
+# Speakers with two or more sessions, and speakers in all. The bounds on a strong LR rest mostly on the second number.
+ENOUGH_SPEAKERS = ((10, 10), (3, 25))
 MAX_RECORDINGS = 5000
 MAX_FOLDS = 100  # more speakers than this are left out in small groups
 MAX_UNUSABLE = 0.1
-# Two files whose quality.MEASURES differ by less than this are one recording.
-COPY_TOLERANCE = np.array([0.1, 0.03, 0.03, 0.03, 0.03])
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Validated:
 @dataclass(frozen=True)
 class _Examined:
     measures: Array  # of the recording as it is
-    treated: dict[Treatment, Analysis]
+    fingerprint: Array
+    treated: dict[Treatment, Surveyed]
 
 
 def _examine(engine: Engine, task: tuple[AudioSpan, list[Treatment]]) -> _Examined | str:
@@ -51,10 +54,11 @@ def _examine(engine: Engine, task: tuple[AudioSpan, list[Treatment]]) -> _Examin
     span, treatments = task
     try:
         audio = read_scp_entry(span.source) if span.source.endswith("|") else decode_any(Path(span.source))[0]
-        audio = audio.cut(span.start, span.end)
-        measures = quality.measure(resample(audio.channel(span.channel), audio.rate, quality.RATE))
-        treated = {treatment: engine.analyse(*treatment.apply(audio, span.channel)) for treatment in treatments}
-        return _Examined(measures[: len(quality.MEASURES)], treated)
+        audio = audio.cut(span.start, span.end).muted(span.left_out)
+        narrow = resample(audio.channel(span.channel), audio.rate, quality.RATE)
+        measures = quality.measure(narrow)[: len(quality.MEASURES)]
+        treated = {treatment: Surveyed.of(engine, *treatment.apply(audio, span.channel)) for treatment in treatments}
+        return _Examined(measures, fingerprint(quality.log_levels(narrow)), treated)
     except UnusableAudioError as error:
         return f"{span.where}: {error}"
     except InputError as error:
@@ -66,6 +70,7 @@ def _examine_all(
 ) -> tuple[dict[str, _Examined], list[str]]:
     names = sorted(set().union(*roles.values()))
     tasks = [(data.audio(name), [treatment for treatment in roles if name in roles[treatment]]) for name in names]
+    engine.warm_up()
     results = list(executor.map(partial(_examine, engine), tasks, "recordings", processes=True))
     unusable = [result for result in results if isinstance(result, str)]
     if len(unusable) > MAX_UNUSABLE * len(results):
@@ -85,23 +90,29 @@ def _refuse_training_speakers(model: Model, data: DataDir) -> None:
 
 
 def _refuse_copies(model: Model, data: DataDir, examined: dict[str, _Examined]) -> None:
-    names, rows = list(examined), np.stack([each.measures for each in examined.values()])
-    for name, row in zip(names, rows, strict=True):
+    names, index = list(examined), Index([each.fingerprint for each in examined.values()])
+    sessions = np.array([data["utt2sess"][name] for name in names])
+    for name, session in zip(names, sessions, strict=True):
         where = data.audio(name).where
-        if (np.abs(model.training_recordings - row) < COPY_TOLERANCE).all(axis=1).any():
+        if quality.is_among(examined[name].measures, model.training_recordings):
             raise InputError(f"{where} is a recording from the model's training data. Leave its speaker out.")
-        for other in np.flatnonzero((np.abs(rows - row) < COPY_TOLERANCE).all(axis=1)):
-            if data["utt2sess"][names[other]] != data["utt2sess"][name]:
-                raise InputError(f"{where} is the same audio as {names[other]}, under another session. Delete one.")
+        for other in index.copies(examined[name].fingerprint, ignored=sessions == session):
+            raise InputError(
+                f"{where} holds the same audio as {names[other]}, under another session. Delete one, or give both one "
+                "session."
+            )
 
 
 def _pair(data: DataDir, known: set[str], questioned: set[str]) -> Trials:
     trials = make_trials(data.subset(known), data.subset(questioned))
     repeated = {data["utt2spk"][trials.models[index]] for index in np.unique(trials.model[trials.target])}
-    if len(repeated) < MIN_SPEAKERS:
+    speakers = len({data["utt2spk"][name] for name in (*trials.models, *trials.tests)})
+    if not any(len(repeated) >= twice and speakers >= in_all for twice, in_all in ENOUGH_SPEAKERS):
+        (many, _), (few, among) = ENOUGH_SPEAKERS
         raise InputError(
-            f"{data.path} has {len(repeated)} speakers with usable recordings from two sessions, too few to validate "
-            f"on: at least {MIN_SPEAKERS} are needed, and 50 or more are better. Add speakers, or check the sessions."
+            f"{len(repeated)} of the {speakers} speakers in {data.path} have usable recordings from two sessions, too "
+            f"few to validate on: {many} are needed, or {few} among at least {among} speakers, and 50 or more are "
+            "better. Add speakers, or check the sessions."
         )
     return trials
 
@@ -114,17 +125,25 @@ def _each_pair_once(trials: Trials, examined: dict[str, _Examined]) -> Trials:
     return trials.subset(~mirrored | (known > questioned))
 
 
+def _side(analyses: list[Analysis]) -> Side:
+    return Side(np.ones(len(analyses), int), np.stack([analysis.quality for analysis in analyses]))
+
+
 def _score(
     engine: Engine, data: DataDir, trials: Trials, known: list[Analysis], questioned: list[Analysis], description: str
-) -> Population:
-    def side(analyses: list[Analysis]) -> Side:
-        return Side(np.ones(len(analyses), int), np.stack([analysis.quality for analysis in analyses]))
-
-    scores = engine.scores(known, [1] * len(known), questioned)[trials.model, trials.test]
+) -> tuple[Population, Adaptation | None]:
+    models, tests, pairs = engine.models(known), engine.tests(questioned), (trials.model, trials.test)
+    scores = engine.between(models, tests)[pairs]
     speakers = TrialSpeakers.link(trials, data["utt2spk"], data["utt2spk"], scores[:, 0])
-    sides = TrialSides(side(known), side(questioned), trials.model, trials.test)
+    speaker_of = np.zeros(len(known) + len(questioned), int)
+    speaker_of[trials.model], speaker_of[len(known) + trials.test] = speakers.model, speakers.test
+    adaptation, members = Adaptation.choose(engine, known + questioned, speaker_of)
+    if adaptation:
+        absent = members[speakers.model], members[speakers.test]
+        scores = adaptation.adapted(engine, models, tests, scores, pairs, absent)
+    sides, sexes = TrialSides(_side(known), _side(questioned), *pairs), list(map(data.sex, trials.models))
     fits = np.stack([analysis.fit for analysis in known + questioned])
-    return Population(description, scores, trials.labels(), sides, speakers, list(map(data.sex, trials.models)), fits)
+    return Population(description, scores, trials.labels(), sides, speakers, sexes, fits), adaptation
 
 
 def validate(
@@ -153,8 +172,16 @@ def validate(
         _refuse_copies(model, data, examined)
         trials = _pair(data, roles[known] & set(examined), roles[questioned] & set(examined))
         trials = _each_pair_once(trials, examined)
-        models = [examined[name].treated[known] for name in trials.models]
-        tests = [examined[name].treated[questioned] for name in trials.tests]
-        scored = _score(model.engine, data, trials, models, tests, description)
+        models = [examined[name].treated[known].analysis for name in trials.models]
+        tests = [examined[name].treated[questioned].analysis for name in trials.tests]
+        scored, adaptation = _score(model.engine, data, trials, models, tests, description)
         calibrated = calibrate(scored, model.clusters, replace(model.settings, folds=MAX_FOLDS), executor.threads)
+    surveyed = [(one, data["utt2spk"][name]) for name, each in examined.items() for one in each.treated.values()]
+    calibrated = replace(
+        calibrated,
+        for_cases=True,
+        survey=Survey.of([one for one, _ in surveyed], np.array([speaker for _, speaker in surveyed])),
+        fingerprints=tuple(each.fingerprint for each in examined.values()),
+        adaptation=adaptation,
+    )
     return Validated(replace(model, calibrated=calibrated), trials, data, unusable)

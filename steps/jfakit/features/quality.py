@@ -14,6 +14,7 @@ MEASURES = ("speech seconds", "signal-to-noise ratio", "reverberation", "level b
 SECONDS, SNR, CONDITION, ROOM = 0, 1, slice(1, len(MEASURES)), slice(len(MEASURES), None)  # places in a quality vector
 BANDS = [(312.5 + 375 * n, 687.5 + 375 * n) for n in range(8)] + [(30, 160), (280, 1000), (3590, 3780), (2590, 3180)]
 LONG_WINDOW, SMOOTHING, ROOM_BINS = 4096, 33, slice(150, 1750)
+COPY_TOLERANCE = np.array([0.1, 0.03, 0.03, 0.03, 0.03])  # two files whose MEASURES differ by less are one recording
 DECIBELS = 10 / np.log(10)
 
 
@@ -26,6 +27,11 @@ def band_levels(samples: Array) -> Array:
         magnitudes(frames, np.hanning(256)), len(frames), ((low <= hertz) & (hertz < high)).astype("float32")
     )
     return powers + 1e-9 * powers.mean() + 1e-12
+
+
+def log_levels(samples: Array) -> Array:
+    """(T, 8) across the telephone band, for samples at RATE."""
+    return np.log(band_levels(levelled(samples)[0])[:, :8])
 
 
 def _room_signature(samples: Array) -> Array:
@@ -52,3 +58,8 @@ def measure(samples: Array) -> Array:
     seconds = select_speech(energy, Vad(), 10).sum() / 100
     levels = DECIBELS * np.array([loud - quiet, decay, edges[0] - edges[1], edges[2] - edges[3]])
     return np.concatenate([[seconds], levels, _room_signature(samples)]).astype("float32")
+
+
+def is_among(measures: Array, others: Array) -> bool:
+    """Whether a recording's MEASURES show it to be one of the `others` (n, len(MEASURES))."""
+    return bool((np.abs(others - measures[: len(MEASURES)]) < COPY_TOLERANCE).all(axis=1).any())

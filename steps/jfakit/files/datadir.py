@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jfakit.errors import InputError, some
 from jfakit.files.archive import index_archive
-from jfakit.files.tables import ARCHIVE_TABLES, FORMS, VECTOR_FILES, Table, channel_number, read_table
+from jfakit.files.tables import ARCHIVE_TABLES, FORMS, VECTOR_FILES, Table, channel_number, read_table, time_ranges
 from jfakit.files.text import write_text
 
 
@@ -21,6 +21,7 @@ class AudioSpan:
     start: float
     end: float | None
     where: str  # file and line, for messages
+    left_out: tuple[tuple[float, float], ...] = ()  # in seconds from `start`
 
 
 @dataclass
@@ -85,9 +86,9 @@ class DataDir:
         chosen = self["reco2channel"].get(recording)
         channel = int(side[0]) + 1 if side else channel_number(chosen) if chosen else default_channel
         where = f"{self.where('wav.scp', recording)}: {utterance}"
-        return AudioSpan(
-            self["wav.scp"][recording], channel, float(start), None if float(end) < 0 else float(end), where
-        )
+        times = float(start), None if float(end) < 0 else float(end)
+        left_out = time_ranges(self["left_out"].get(utterance, ""))
+        return AudioSpan(self["wav.scp"][recording], channel, *times, where, left_out)
 
     def keys_for(self, name: str, utterances: Iterable[str]) -> set[str]:
         """The keys that table `name` needs to describe these utterances."""
@@ -132,7 +133,7 @@ def combine(parts: Sequence[DataDir]) -> DataDir:
         parts = [part.updated(tables) for part, tables in zip(parts, whole, strict=True)]
     tables: dict[str, Table] = {}
     for name in FORMS.keys() - {"spk2utt"}:
-        if name in ("skipped", "reco2channel") or all(part[name] for part in parts):
+        if name in ("skipped", "left_out", "reco2channel") or all(part[name] for part in parts):
             merged = tables[name] = {}
             for part in parts:
                 if clashes := [key for key, value in part[name].items() if merged.setdefault(key, value) != value]:

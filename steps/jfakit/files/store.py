@@ -13,10 +13,11 @@ import numpy as np
 
 from jfakit.backend import Array, place
 from jfakit.errors import InputError
+from jfakit.files.migrations import upgrade
 from jfakit.files.text import atomically
 from jfakit.structure import build
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_STORED_BYTES = 2**34
 T = TypeVar("T")
 
@@ -87,7 +88,7 @@ def load(path: Path, kind: type[T]) -> T:
             description = json.loads(_read_array(archive, "description").tobytes(), object_hook=with_arrays)
             if description["type"] != kind.__name__:
                 raise InputError(f"it holds a {description['type']}, not a {kind.__name__}. Check the arguments.")
-            value: T = build(kind, description["value"])
+            value: T = build(kind, upgrade(description["type"], description["value"], version))
             return value
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

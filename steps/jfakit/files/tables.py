@@ -18,13 +18,15 @@ FORMS = {
     "spk2gender": "speaker m|f",
     "utt2cond": "utterance condition",
     "utt2sess": "utterance session",
+    "left_out": "utterance start end...",
     "skipped": "utterance reason",
     "spk2utt": "speaker utterance...",
     **dict.fromkeys(CARRIED_TABLES, "key value"),
 } | dict.fromkeys(ARCHIVE_TABLES, "utterance file.ark:offset")
+FREE_TEXT_TABLES = ("skipped", "left_out", "spk2utt", "utt2cond", "utt2sess", *CARRIED_TABLES)
 VECTOR_FILES = ("vectors.scp", "xvector.scp", "ivector.scp")
 LABEL_TABLES = ("utt2spk", "spk2gender", "utt2cond", "utt2sess")
-AUDIO_TABLES = ("wav.scp", "segments", "reco2channel")
+AUDIO_TABLES = ("wav.scp", "segments", "reco2channel", "left_out")
 SEXES = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
 Table = dict[str, str]
 
@@ -57,6 +59,14 @@ def _check_segment(fields: list[str]) -> None:
         raise ValueError("a segment's channel is a number from 0")
 
 
+def time_ranges(text: str) -> tuple[tuple[float, float], ...]:
+    times = [float(word) for word in text.split()]
+    ranges = tuple(zip(times[::2], times[1::2], strict=False))
+    if len(times) % 2 or not all(0 <= start <= end < math.inf for start, end in ranges):
+        raise ValueError("times are pairs of seconds, with 0 <= start <= end")
+    return ranges
+
+
 def _clean_value(name: str, fields: list[str], folder: Path | None) -> str:
     value = " ".join(fields)
     if name == "spk2gender":
@@ -67,6 +77,8 @@ def _clean_value(name: str, fields: list[str], folder: Path | None) -> str:
         channel_number(value)
     if name == "segments":
         _check_segment(fields)
+    if name == "left_out":
+        time_ranges(value)
     if name == "wav.scp" and not value.endswith("|"):
         quoted = value[0] == value[-1] and value[0] in "'\""
         value = _absolute(value[1:-1] if quoted else value, folder)
@@ -82,7 +94,7 @@ def _clean_value(name: str, fields: list[str], folder: Path | None) -> str:
 
 def read_table(path: Path, name: str, resolve_paths: bool = True) -> tuple[Table, dict[str, int]]:
     """A table's values and line numbers by key. A repeated line is harmless; a contradiction is an error."""
-    free_tail = name.endswith(".scp") or name in ("skipped", "spk2utt", "utt2cond", "utt2sess", *CARRIED_TABLES)
+    free_tail = name.endswith(".scp") or name in FREE_TEXT_TABLES
     widths = (4, 5) if name == "segments" else (1, 2) if name in CARRIED_TABLES else (2,)
     table: Table = {}
     lines: dict[str, int] = {}

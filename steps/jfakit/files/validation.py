@@ -16,7 +16,8 @@ from jfakit.files.datadir import DataDir
 from jfakit.files.tables import ARCHIVE_TABLES, CARRIED_TABLES
 from jfakit.trials import Trials
 
-OPTIONAL_ROWS = ("skipped", "spk2utt", "reco2channel", *CARRIED_TABLES)  # tables that need not cover every utterance
+# Tables that need not cover every utterance.
+OPTIONAL_ROWS = ("skipped", "left_out", "spk2utt", "reco2channel", *CARRIED_TABLES)
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".mp3", ".ogg", ".opus", ".m4a", ".gsm")
 
 

@@ -18,7 +18,7 @@ LIMITS = (
     "A likelihood ratio weighs the recordings under the two propositions. It does not say which proposition is true: "
     "that also depends on the other evidence, and is for the court.",
     "The result holds only as far as the validation recordings resemble this case in speakers, language, speaking "
-    "style, equipment and duration. The software checks signal quality and duration; the rest is the examiner's "
+    "style, equipment and duration. The software checks what it can measure of that; the rest is the examiner's "
     "judgement.",
     "Each recording, or the part of it that was chosen, is taken to hold one speaker, whose sex is not checked.",
     "Disguise, illness, intoxication, a long time between the recordings, close relatives, and synthetic or "
@@ -94,6 +94,11 @@ def _comparison(comparison: Comparison, similar: Similar | None) -> list[str]:
         "Validation trials like this case": f"{similar.target.sum()} same-speaker and "
         f"{(~similar.target).sum()} different-speaker; Cllr {similar.cllr:.3f}",
     }
+    if comparison.left_out:
+        facts["Left out of this comparison (s)"] = (
+            f"{_stretches(comparison.left_out, 'file')}. These stretches alone made the recordings alike, as a "
+            "recorded announcement would."
+        )
     if not comparison.calibrated:
         facts["Scores and bandwidths"] = ", ".join(f"{name} {value:.4g}" for name, value in comparison.details.items())
     parts.append(page.facts(facts))
@@ -117,17 +122,30 @@ def _comparison(comparison: Comparison, similar: Similar | None) -> list[str]:
 
 
 def _speech_picture(exhibit: Exhibit) -> bytes:
-    assert exhibit.levels is not None and exhibit.speech is not None
-    step = len(exhibit.speech) // 6000 + 1
+    assert exhibit.levels is not None
+    step = len(exhibit.levels) // 6000 + 1
     level = (10 * np.log10(np.exp(exhibit.levels).sum(axis=1)))[::step]
     level, time = (level - level.max()).clip(-70), np.arange(len(level)) * step / 100
+    used = np.zeros(len(level), bool)
+    if exhibit.analysis:
+        used[(exhibit.analysis.times[0] * 100 / step - 1).astype(int).clip(0, len(used) - 1)] = True
     axes = plots.new_axes("Seconds" + " within the chosen ranges" * ("ranges" in exhibit.facts), "dB", (10.4, 1.5))
     axes.fill_between(time, level.min(), level, color="#bbbbbb", linewidth=0)
-    axes.fill_between(
-        time, level.min(), np.where(exhibit.speech[::step], level, level.min()), color=plots.SAME, linewidth=0
-    )
+    axes.fill_between(time, level.min(), np.where(used, level, level.min()), color=plots.SAME, linewidth=0)
+    for stretch in exhibit.left_out:
+        axes.axvspan(
+            stretch.start, stretch.end, facecolor="none", edgecolor=plots.DIFFERENT, hatch="///", linewidth=0.6
+        )
     axes.set(xlim=(0, time[-1]), ylim=(level.min() - 1, 1))
     return plots.png(axes)
+
+
+def _stretches(stretches: list[dict[str, Any]], heading: str) -> str:
+    """Their times, under each value of the key `heading`."""
+    groups: dict[str, list[str]] = {}
+    for stretch in stretches:
+        groups.setdefault(stretch[heading], []).append(f"{stretch['start']:.2f}-{stretch['end']:.2f}")
+    return "; ".join(f"{name}: {', '.join(times)}" for name, times in groups.items())
 
 
 def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
@@ -142,6 +160,8 @@ def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
         shown["Time ranges (s)"] = (
             ", ".join(f"{start:.2f}-{end:.2f}" for start, end in facts["ranges"]) + f", from {facts['labels']}"
         )
+    if "left_out" in facts:
+        shown["Left out (s)"] = _stretches(facts["left_out"], "cause") or "nothing"
     if "snr_db" in facts:
         shown["Quality"] = (
             f"net speech {facts['net_speech_seconds']:.1f} s; SNR about {facts['snr_db']:.0f} dB; clipping "
@@ -154,7 +174,11 @@ def _exhibit(role: str, exhibit: Exhibit) -> list[str]:
     ]
     if exhibit.levels is not None:
         parts.append(
-            page.figure(_speech_picture(exhibit), "Level over time; the speech that was used is dark.", wide=True)
+            page.figure(
+                _speech_picture(exhibit),
+                "Level over time. The speech that was used is dark, and what was left out is hatched.",
+                wide=True,
+            )
         )
     return parts
 

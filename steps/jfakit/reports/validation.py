@@ -35,8 +35,10 @@ def repeatability(command: str, model_sha256: str) -> list[str]:
 def headline(validation: Validation) -> Mapping[str, str]:
     figures = validation.figures
     low, high = elub(validation.llrs / math.log(10), validation.target)
+    count = figures.get("speakers_with_targets")
+    repeated = f"; {count:.0f} of them give the same-speaker trials" if count else ""
     return {
-        "Speakers": str(validation.speakers),
+        "Speakers": f"{validation.speakers}{repeated}",
         "Trials": f"{figures['targets']:.0f} same-speaker, {figures['nontargets']:.0f} different-speaker",
         "Cllr": results.with_interval(figures, "cllr"),
         "Cllr_min": results.with_interval(figures, "cllr_min"),

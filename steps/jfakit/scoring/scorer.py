@@ -38,6 +38,26 @@ class Analysed:
         return self.embeddings
 
 
+def _halved(array: Array) -> Array:
+    """Half precision is enough for supervectors: its rounding averages out over their dimensions."""
+    return array.astype("float16") if array.shape[-1] > 2000 and array.ndim == 2 else array
+
+
+def _widened(array: Array) -> Array:
+    return array.astype("float32") if array.dtype == "float16" else array
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Enrolled models, or tests."""
+
+    block: Block
+    cohort: Array  # (n, K) their scores against the cohort
+
+    def compact(self) -> "Prepared":
+        return replace(self, block={name: _halved(array) for name, array in self.block.items()})
+
+
 @dataclass(frozen=True)
 class Scorer:
     origin: Origin
@@ -56,23 +76,28 @@ class Scorer:
         return replace(self, cohort_models=models, cohort_tests=tests)
 
     def compact(self) -> "Scorer":
-        """For storage. Half precision is enough for supervectors: its rounding averages out over their dimensions."""
-        scorer = self if self.norm.method == "zt" else replace(self, among=None)
-        return scorer._with_cohort(
-            lambda array: array.astype("float16") if array.shape[-1] > 2000 and array.ndim == 2 else array
-        )
+        """For storage."""
+        return (self if self.norm.method == "zt" else replace(self, among=None))._with_cohort(_halved)
 
     def ready(self) -> "Scorer":
+        """The methods below need this first."""
         self.system.warm_up(map)
-        return self._with_cohort(lambda array: array.astype("float32") if array.dtype == "float16" else array)
+        return self._with_cohort(_widened)
 
-    def score(self, known: Analysed, sizes: Sequence[int], questioned: Analysed) -> Array:
-        """Normalised scores (models, tests). Call `ready` first."""
-        models, tests = self.system.enroll(known, sizes), self.system.prepare(questioned)
-        scores = self.system.score(models, tests).astype(float)
-        if self.norm.method == "none":
-            return scores
-        of_models = np.hstack([self.system.score(models, block) for block in self.cohort_tests])
-        of_tests = np.vstack([self.system.score(block, tests) for block in self.cohort_models]).T
+    def models(self, known: Analysed, sizes: Sequence[int]) -> Prepared:
+        block = self.system.enroll(known, sizes)
+        parts = [self.system.score(block, tests) for tests in self.cohort_tests]
+        return Prepared(block, np.hstack([np.zeros((len(sizes), 0), "float32"), *parts]))
+
+    def tests(self, questioned: Analysed) -> Prepared:
+        block = self.system.prepare(questioned)
+        parts = [self.system.score(models, block).T for models in self.cohort_models]
+        return Prepared(block, np.hstack([np.zeros((len(questioned), 0), "float32"), *parts]))
+
+    def between(self, models: Prepared, tests: Prepared) -> Array:
+        """Normalised scores (models, tests)."""
+        blocks = ({name: _widened(array) for name, array in side.block.items()} for side in (models, tests))
+        scores = self.system.score(*blocks).astype(float)
         model, test = np.indices(scores.shape)
-        return normalise(scores, model, test, CohortScores(of_models, of_tests, self.among, self.speaker), self.norm)
+        cohort = CohortScores(models.cohort, tests.cohort, self.among, self.speaker)
+        return normalise(scores, model, test, cohort, self.norm)

@@ -14,7 +14,8 @@ from jfakit.files.validation import read_checked, unknown_ids
 from jfakit.gmm.mixture import Gmm
 from jfakit.run.job import Job
 from jfakit.run.step import Step
-from jfakit.scoring.fusion import Fusion, Learner
+from jfakit.scoring.fusion import Fusion
+from jfakit.scoring.learning import Learner
 from jfakit.scoring.side import Side, TrialSides, find_conditions
 from jfakit.scoring.speakers import TrialSpeakers
 from jfakit.settings import Calibration
@@ -85,6 +86,14 @@ class Scored:
 
     def speakers(self) -> TrialSpeakers:
         return speakers_of(self.trials, self.enroll, self.test, self.scores[:, 0])
+
+
+def say_if_uninformative(job: Job, fusion: Fusion) -> None:
+    if not fusion.weights.coefficients.any():
+        job.say(
+            "within the same conditions, targets score no higher than non-targets beyond chance, so the LR is 1. If "
+            "a lower score means more alike, negate the scores."
+        )
 
 
 def background_clusters(job: Job) -> Gmm | None:

@@ -1,0 +1,48 @@
+"""Finds the few seconds, if there are such, on which a match rests.
+
+A voice is in all of a recording's speech. Support that comes from one stretch comes from something else that the two
+recordings share, such as a recorded announcement.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from jfakit.backend import Array
+from jfakit.casework.engine import Analysis, Engine
+from jfakit.stats import Stats
+
+BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS = 50, 8, 40
+OUTLYING, NEIGHBOURING = 5.0, 2.0  # robust deviations of the blocks' influence; the second, beside an outlying one
+MAX_SHARE = 0.3  # of the blocks
+DECISIVE = 1.5  # ln LR that the outlying blocks must add, together
+
+
+def _without(recording: Analysis, blocks: Sequence[Analysis], with_frames: bool) -> Analysis:
+    stats, frames = [], []
+    for stream, whole in enumerate(recording.stats):
+        taken = [block.stats[stream] for block in blocks]
+        counts = np.maximum(whole.counts - sum(each.counts for each in taken), 0)
+        stats.append(Stats(counts, whole.first - sum(each.first for each in taken)))
+        gone = np.concatenate([block.times[stream] for block in blocks])
+        frames.append(recording.frames[stream][~np.isin(recording.times[stream], gone) if with_frames else slice(0)])
+    return replace(recording, stats=tuple(stats), frames=tuple(frames))
+
+
+def decisive_ranges(
+    engine: Engine, recording: Analysis, llrs: Callable[[Sequence[Analysis]], Array]
+) -> list[tuple[float, float]]:
+    """In seconds. `llrs` gives the comparison's ln LR with each of some variants in the recording's place."""
+    count = int(np.clip(len(recording.times[0]) // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS))
+    blocks, with_frames = engine.pieces(recording, count), engine.scores_frames
+    whole, *others = llrs([recording, *(_without(recording, [block], with_frames) for block in blocks)])
+    influence = whole - np.array(others)
+    excess = influence - np.median(influence)
+    deviations = excess / (1.48 * np.median(np.abs(excess)) + 1e-9)
+    outlying = deviations > OUTLYING
+    outlying |= np.convolve(outlying, [1, 1, 1], "same").astype(bool) & (deviations > NEIGHBOURING)
+    chosen = [blocks[index] for index in np.argsort(-excess)[: int(MAX_SHARE * count)] if outlying[index]]
+    if not chosen or whole - llrs([_without(recording, chosen, with_frames)])[0] < DECISIVE:
+        return []
+    return sorted((max(block.times[0][0] - 0.02, 0), block.times[0][-1] + 0.02) for block in chosen)

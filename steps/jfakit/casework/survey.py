@@ -1,0 +1,40 @@
+"""What a model keeps of the recordings that it is calibrated on, so that it can tell whether a case is like them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jfakit.audio.read import Audio
+from jfakit.backend import Array
+from jfakit.casework.engine import Analysis, Engine
+from jfakit.casework.marks import usual_marks
+from jfakit.casework.typicality import Profiles, Typicality, reference_profiles
+from jfakit.features.screening import screen
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """One such recording, treated as a case's would be."""
+
+    analysis: Analysis
+    marks: Array
+    profiles: Profiles
+
+    @classmethod
+    def of(cls, engine: Engine, audio: Audio, channel: int) -> "Surveyed":
+        screening = screen(audio, channel)
+        analysis = engine.analyse(audio.muted(screening.ranges), channel)
+        profiles = reference_profiles(engine, analysis, screening.texture)
+        return cls(engine.for_scoring(analysis), screening.marks, profiles)
+
+
+@dataclass(frozen=True)
+class Survey:
+    marks: Array  # what is usual
+    typicality: Typicality
+
+    @classmethod
+    def of(cls, recordings: Sequence[Surveyed], speakers: Array) -> "Survey":
+        marks = usual_marks(np.stack([each.marks for each in recordings]))
+        return cls(marks, Typicality.learn([each.profiles for each in recordings], speakers))

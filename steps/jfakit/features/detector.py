@@ -1,0 +1,159 @@
+"""A small network that says, every 20 ms, whether someone speaks, and what else is heard or was done to the speech.
+
+It takes steady noise, rooms, handsets and codecs as ordinary. local/detector/train.py makes the weights.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from jfakit.backend import Array, spans
+from jfakit.features.cepstra import filter_bank
+from jfakit.features.pitch import PITCH, pitch_features
+from jfakit.features.spectra import frame_view, magnitudes
+
+RATE, HOP, WINDOW = 8000, 160, 512
+FRAMES_PER_SECOND = RATE // HOP
+OUTPUTS = SPEECH, OTHER_SOUND, HUM, DISTORTION, GAIN_CHANGES, FILTERING = range(6)
+BANDS, BROAD_BANDS = 24, 10
+LAGS = (3, 8)  # frames over which a partial may hold its frequency; a voice's hardly do
+DILATIONS = (1, 2, 4, 8, 16, 32, 1)
+BLOCK, CONTEXT = 3000, 100  # frames at a time, and more on each side than the cues and the network reach
+# What of the cues tells of a recording's texture: the columns that are averaged for each.
+TEXTURES = {
+    "depth of the low partials": slice(25, 28),
+    "depth of the high partials": slice(28, 33),
+    "steadiness": slice(35, 43),
+    "periodicity": slice(55, 56),
+    "abruptness": slice(57, 59),
+    "peakedness of the waveform": slice(59, 60),
+}
+WEIGHTS = Path(__file__).with_name("detector.npz")
+
+
+def _centred_frames(samples: Array, width: int) -> Array:
+    """Frame t is centred on the middle of hop t."""
+    return frame_view(np.pad(samples, ((width - HOP) // 2, width)), width, HOP)[: len(samples) // HOP]
+
+
+def _bank(bands: int) -> Array:
+    return filter_bank(RATE, WINDOW, 1500, bands, 40, 3950)
+
+
+def spectrogram(samples: Array) -> Array:
+    """(T, WINDOW / 2 + 1) powers, for samples of about unit level."""
+    blocks = magnitudes(_centred_frames(samples, WINDOW), np.hanning(WINDOW))
+    return np.concatenate([block * block for _, block in blocks]) + np.float32(1e-7)
+
+
+def band_decibels(powers: Array) -> Array:
+    """(T, BANDS)."""
+    return 10 * np.log10(powers @ _bank(BANDS))
+
+
+def fine_structure(powers: Array) -> Array:
+    """The log spectrum less its envelope: a sound's partials, without its level or its channel."""
+    from scipy.ndimage import uniform_filter1d
+
+    logs = np.log(powers + np.float32(0.03) * uniform_filter1d(powers, 9, axis=1))
+    return logs - uniform_filter1d(logs, 17, axis=1)
+
+
+def _steadiness(ripple: Array, strength: Array, bank: Array, lag: int) -> Array:
+    """(T, BROAD_BANDS): how the fine structure correlates across `lag` frames."""
+    shared = (ripple[lag:] * ripple[:-lag]) @ bank / np.sqrt(strength[lag:] * strength[:-lag])
+    return np.pad(shared, ((lag // 2, lag - lag // 2), (0, 0)))
+
+
+def _abruptness(samples: Array) -> Array:
+    """(T, 2): how far the loudest 2 ms of a frame, and of its high frequencies, stand above the whole frame."""
+    whole = samples[: len(samples) // HOP * HOP]
+    powers = np.square([whole, np.diff(whole, prepend=whole[:1])]).reshape(2, -1, HOP // 16, 16).sum(axis=3) + 1e-8
+    return np.log(powers.max(axis=2) / powers.mean(axis=2)).T
+
+
+def _wave_shape(samples: Array) -> Array:
+    """(T, 3): how peaked and how lopsided the waveform is, and its peak beside the highest of its neighbours'."""
+    from scipy.ndimage import maximum_filter1d
+
+    frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    squares = np.square(frames) + np.float32(1e-8)
+    power, peak = squares.mean(axis=1), np.log(squares.max(axis=1))
+    kurtosis = np.square(squares).mean(axis=1) / power**2
+    skew = np.abs((squares * frames).mean(axis=1)) / power**1.5
+    return np.stack([2 * np.log(kurtosis / 3), skew.clip(max=3), np.exp(peak - maximum_filter1d(peak, 51))], axis=1)
+
+
+def cues(samples: Array, loud: Array | None = None) -> Array:
+    """(T, n): the network's input. Levels count from `loud` (BANDS,), whose own shape is given beside them."""
+    powers = spectrogram(samples)
+    levels, ripple = band_decibels(powers), fine_structure(powers)
+    loud = loud_levels(levels) if loud is None else loud
+    bank = _bank(BROAD_BANDS) / _bank(BROAD_BANDS).sum(axis=0)
+    strength = np.square(ripple) @ bank + np.float32(1e-3)
+    source = pitch_features(samples, RATE, HOP, HOP)
+    source[:, PITCH] -= 5
+    columns = [
+        ((levels - loud).clip(-60, 40) + 12) / 12,
+        np.log(strength),
+        *(3 * _steadiness(ripple, strength, bank, lag) for lag in LAGS),
+        source * np.array([2, 4, 20], "float32"),
+        _abruptness(samples),
+        _wave_shape(samples),
+        np.broadcast_to((loud - np.median(loud)) / 12, levels.shape),
+    ]
+    return np.concatenate(columns, axis=1, dtype="float32")
+
+
+def loud_levels(levels: Array) -> Array:
+    """Each band's level in the louder frames, however much of the recording is silent."""
+    total = levels.mean(axis=1)
+    loud = np.quantile(levels[total >= np.quantile(total, 0.97) - 30], 0.8, axis=0)
+    return np.maximum(loud, loud.max() - 60)
+
+
+@cache
+def _weights() -> dict[str, Array]:
+    with np.load(WEIGHTS) as stored:
+        return {name: stored[name].astype("float32") for name in stored}
+
+
+def _network(inputs: Array) -> Array:
+    """Residual convolutions over time, of width 3."""
+    weights = _weights()
+    hidden = inputs @ weights["input"] + weights["input_bias"]
+    for layer, step in enumerate(DILATIONS):
+        padded = np.pad(np.maximum(hidden, 0), ((step, step), (0, 0)))
+        hidden += weights[f"bias{layer}"]
+        for tap, matrix in enumerate(weights[f"taps{layer}"]):
+            hidden += padded[tap * step :][: len(hidden)] @ matrix
+    logits = np.maximum(hidden, 0) @ weights["output"] + weights["output_bias"]
+    return 1 / (1 + np.exp(-logits.clip(-30, 30)))
+
+
+@dataclass(frozen=True)
+class Detection:
+    outputs: Array  # (T, len(OUTPUTS)), from 0 to 1
+    levels: Array  # (T, BANDS) in dB
+    textures: Array  # (T, len(TEXTURES))
+
+
+def detect(samples: Array) -> Detection:
+    """For samples at RATE."""
+    samples = (samples - samples.mean()) / (samples.std() + np.float32(1e-12))
+    blocks = spans(len(samples) // HOP, BLOCK)
+
+    def in_context(part: slice) -> tuple[Array, slice]:
+        start = max(part.start - CONTEXT, 0)
+        return samples[start * HOP : (part.stop + CONTEXT) * HOP], slice(part.start - start, part.stop - start)
+
+    levels = np.concatenate([band_decibels(spectrogram(piece))[own] for piece, own in map(in_context, blocks)])
+    loud, outputs, textures = loud_levels(levels), [], []
+    for piece, own in map(in_context, blocks):
+        inputs = cues(piece, loud)
+        outputs.append(_network(inputs)[own])
+        textures.append(np.column_stack([inputs[own, columns].mean(axis=1) for columns in TEXTURES.values()]))
+    return Detection(np.concatenate(outputs), levels, np.concatenate(textures))

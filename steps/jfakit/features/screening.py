@@ -1,0 +1,128 @@
+"""Finds what in a recording is not a voice: stretches to leave out, and marks of what lies on the speech itself.
+
+Two recordings that share any such thing look like one speaker, and one that has it alone looks like nobody else.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jfakit.audio.read import Audio, resample
+from jfakit.backend import Array
+from jfakit.features import detector
+from jfakit.features.detector import FRAMES_PER_SECOND, OTHER_SOUND, RATE, SPEECH
+from jfakit.features.selection import runs
+
+SOUND, SILENCE, NOISE = "a sound that is not speech", "silence", "noise without speech"
+# Lengths are in the detector's frames of 20 ms.
+SURE, SURE_FRAMES = 0.85, 3  # a sound is left out, with all of its fainter edges, if it is this clear for this long
+MARGIN = 2
+WORD_EDGE = 8  # the pauses this near to speech show the recording's own background
+SILENCE_DB, SILENCE_FRAMES = 12, 20  # under that background
+NOISE_DB, NOISE_FRAMES = 7, 50  # from its spectrum; a breath is shorter
+PASSES = 3  # a loud sound can hide a faint one
+PERVASIVE = 0.3  # with more of the speech under a sound, cutting out its loudest moments would mend nothing
+TEXTURE = tuple(
+    f"{name} in {part}" for part in ("speech", "pauses") for name in (*detector.TEXTURES, "spectral change")
+)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start: float  # seconds
+    end: float
+    cause: str
+
+
+@dataclass(frozen=True)
+class Screening:
+    left_out: tuple[Stretch, ...]
+    marks: Array  # the detector's outputs from OTHER_SOUND on, averaged over the speech
+    texture: Array  # TEXTURE
+    speech_seconds: float
+
+    @property
+    def ranges(self) -> list[tuple[float, float]]:
+        return [(stretch.start, stretch.end) for stretch in self.left_out]
+
+
+def _widened(mask: Array, frames: int) -> Array:
+    from scipy.ndimage import maximum_filter1d
+
+    return maximum_filter1d(mask, 2 * frames + 1)
+
+
+def _sounds(outputs: Array, gone: Array) -> tuple[Array, Array]:
+    """The frames (T,) of clear sounds: those beside the speech, and those on it."""
+    beside, on_speech = np.zeros((2, len(gone)), bool)
+    for start, end in runs((outputs[:, OTHER_SOUND] > 0.5) & ~gone):
+        if np.count_nonzero(outputs[start:end, OTHER_SOUND] > SURE) >= SURE_FRAMES:
+            (on_speech if outputs[start:end, SPEECH].mean() > 0.5 else beside)[start:end] = True
+    return beside, on_speech
+
+
+def _other_backgrounds(speech: Array, levels: Array, taken: Array) -> tuple[Array, Array]:
+    """The frames (T,) where nobody speaks and the background is not the speech's own: silence, and noise."""
+    silence, noise = np.zeros((2, len(taken)), bool)
+    if not speech.any():
+        return silence, noise
+    level, near_speech = levels.mean(axis=1), _widened(speech, WORD_EDGE) & ~taken
+    floor, quiet = np.quantile(level[near_speech], [0.1, 0.2])
+    near_sound = _widened(taken, 2 * MARGIN)  # the gaps in a ringing tone are short, but no less silent
+    for start, end in runs((level < floor - SILENCE_DB) & ~taken):
+        silence[start:end] = end - start >= SILENCE_FRAMES or near_sound[start:end].any()
+    background = np.median(levels[near_speech & (level <= quiet)], axis=0)
+    for start, end in runs(~speech & ~taken & ~silence):
+        if end - start >= NOISE_FRAMES:
+            noise[start:end] = np.sqrt(np.mean((np.median(levels[start:end], axis=0) - background) ** 2)) > NOISE_DB
+    return silence, noise
+
+
+def _marks(outputs: Array, ignored: Array) -> Array:
+    return np.average(outputs[:, OTHER_SOUND:], axis=0, weights=((outputs[:, SPEECH] > 0.5) & ~ignored) + 1e-9)
+
+
+def _texture(found: detector.Detection, gone: Array) -> Array:
+    """Codecs, noise reduction and faint sounds show here, above all in the pauses."""
+    level = found.levels.mean(axis=1)
+    clear = ~_widened(gone, MARGIN + 1)
+    if not clear.any():
+        return np.zeros(len(TEXTURE))
+    change = np.abs(np.diff(found.levels[:, 3:-3], axis=0, prepend=found.levels[:1, 3:-3])).clip(max=20).mean(axis=1)
+    frames = np.column_stack([found.textures, change])
+    quiet, loud = np.quantile(level[clear], [0.15, 0.55])
+    return np.concatenate([frames[clear & part].mean(axis=0) for part in (level >= loud, level <= quiet)])
+
+
+def _seconds(frames: Array, duration: float) -> list[list[float]]:
+    """Each run's start and end. The last frame takes the samples that fill no frame with it."""
+    edges = runs(frames)
+    return np.where(edges == len(frames), duration, edges / FRAMES_PER_SECOND).tolist()
+
+
+def screen(audio: Audio, channel: int) -> Screening:
+    narrow = Audio(resample(audio.channel(channel), audio.rate, RATE)[None], RATE, RATE)
+    if (duration := narrow.samples.shape[1] / RATE) < 0.5:
+        return Screening((), np.zeros(len(detector.OUTPUTS[OTHER_SOUND:])), np.zeros(len(TEXTURE)), duration)
+    found = detector.detect(narrow.samples[0])
+    outputs = found.outputs
+    gone, stretches, sound_on_speech = np.zeros(len(outputs), bool), [], 0.0
+    for _ in range(PASSES):
+        beside, on_speech = _sounds(outputs, gone)
+        sound_on_speech = max(sound_on_speech, _marks(outputs, _widened(beside, MARGIN) | gone)[0])
+        sounds = beside if sound_on_speech > PERVASIVE else beside | on_speech
+        taken = _widened(sounds, MARGIN) | gone
+        silence, noise = _other_backgrounds((outputs[:, SPEECH] > 0.5) & ~taken, found.levels, taken)
+        if not (sounds | silence | noise).any():
+            break
+        for cause, frames in ((SOUND, sounds), (SILENCE, silence), (NOISE, noise)):
+            frames = _widened(frames, MARGIN) & ~gone
+            stretches += [Stretch(start, end, cause) for start, end in _seconds(frames, duration)]
+            gone |= frames
+        found = detector.detect(narrow.muted(_seconds(gone, duration)).samples[0])
+        outputs = found.outputs
+    marks = _marks(outputs, gone)
+    marks[0] = max(marks[0], sound_on_speech)  # where much was left out, the rest is not to be trusted
+    speech_seconds = np.count_nonzero((outputs[:, SPEECH] > 0.5) & ~gone) / FRAMES_PER_SECOND
+    stretches.sort(key=lambda each: each.start)
+    return Screening(tuple(stretches), marks, _texture(found, gone), speech_seconds)

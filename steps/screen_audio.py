@@ -1,0 +1,39 @@
+#!/usr/bin/env python3
+"""Finds the tones, music, silence and other sounds beside the speech. OUT is DATA with a table left_out of their times.
+
+Later steps take those stretches as silent. Without audio, or with data.screen = false, DATA is passed on as it is.
+"""
+
+from jfakit.audio.read import Audio
+from jfakit.errors import UnusableAudioError
+from jfakit.features import detector
+from jfakit.features.screening import screen
+from jfakit.files.validation import read_checked
+from jfakit.run.job import Job
+from jfakit.run.step import Step
+from jfakit.stages.recordings import ShardWriter, map_audio, write_result
+
+
+def write_left_out(utterance: str, audio: Audio, channel: int, writer: ShardWriter) -> None:
+    screening = screen(audio, channel)
+    if screening.left_out and not screening.speech_seconds:
+        raise UnusableAudioError(f"it holds no speech, only {screening.left_out[0].cause}. Leave it out.")
+    if screening.left_out:
+        writer.tables["left_out"][utterance] = " ".join(f"{start:.2f} {end:.2f}" for start, end in screening.ranges)
+
+
+def screen_audio(job: Job) -> None:
+    data = read_checked(job.args.data)
+    if not (data["wav.scp"] and job.settings.data.screen):
+        data.write(job.out)
+        return
+    found = map_audio(job, data.updated({"left_out": {}}), write_left_out, detector.RATE, "screening")
+    left_out = found.get("left_out", {})
+    job.log(f"something is left out of {len(left_out)} of {len(data.utterances)} recordings")
+    write_result(job, data, list(data.tables), found | {"left_out": left_out | data["left_out"]})
+
+
+if __name__ == "__main__":
+    step = Step(__doc__, ["utt2spk"], ["data"])
+    step.input("data", "data directory with wav.scp")
+    step.main(screen_audio)

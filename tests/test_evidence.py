@@ -1,0 +1,272 @@
+"""Only voices count as evidence: what recordings share besides, other kinds of speech, and slips in a case."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+
+import jfakit
+from helpers import ROOT, data_dir, run, speech
+from jfakit.audio.channels import Setup, at_peak, record, through_codec, write_audio
+from jfakit.audio.read import Audio, resample
+from jfakit.casework.adaptation import _levels
+from jfakit.casework.exhibit import Exhibit
+from jfakit.casework.labels import read_ranges
+from jfakit.features.screening import screen
+from jfakit.files.archive import read_entry
+from jfakit.files.datadir import DataDir
+from nuisances import BESIDE, ON_SPEECH, with_nuisance
+from voices import Voice
+
+FORMAT1 = ROOT / "tests/data/format1"
+PAIRS = 4
+
+
+def phoned(voice, take, seconds=16):
+    setup = Setup("pstn", 100 * voice + take)
+    return record(speech(seconds, voice, take), 8000, setup, np.random.default_rng([voice, take]))[0]
+
+
+def saved(path, samples, rate=8000, **form):
+    write_audio(path, samples, rate, **form)
+    return path
+
+
+def compared(model, known, questioned, **options):
+    return jfakit.compare(model, known, questioned, **options).comparisons[0]
+
+
+@pytest.fixture(scope="module")
+def model(demo):
+    return jfakit.load_model(demo / "exp/model.npz")
+
+
+@pytest.fixture(scope="module")
+def validated(demo):
+    return jfakit.load_model(demo / "exp/case/validation/model.npz")
+
+
+@pytest.fixture(scope="module")
+def calls():
+    return [phoned(300 + voice, 0) for voice in range(2 * PAIRS)]
+
+
+def shared_by_strangers(model, calls, name, folder):
+    files = [saved(folder / f"{n}.wav", with_nuisance(name, call, 8000, n)) for n, call in enumerate(calls)]
+    return [compared(model, *pair) for pair in zip(files[::2], files[1::2], strict=True)]
+
+
+@pytest.fixture(scope="module")
+def untouched(model, calls, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("untouched")
+    files = [saved(folder / f"{n}.wav", call) for n, call in enumerate(calls)]
+    return [compared(model, *pair).unbounded_log10_lr for pair in zip(files[::2], files[1::2], strict=True)]
+
+
+@pytest.mark.parametrize("name", BESIDE)
+def test_a_sound_beside_the_speech_is_left_out(model, calls, untouched, name, tmp_path):
+    found = shared_by_strangers(model, calls, name, tmp_path)
+    assert [each.reason for each in found] == [None] * PAIRS
+    assert [each.unbounded_log10_lr for each in found] == pytest.approx(untouched, abs=0.6)
+
+
+@pytest.mark.parametrize("name", ON_SPEECH)
+def test_what_lies_on_the_speech_makes_no_match(model, calls, name, tmp_path):
+    assert all(each.reason or each.log10_lr < 1 for each in shared_by_strangers(model, calls, name, tmp_path))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a tune at -12 dB", "music"), ("clipping", "clipped")])
+@pytest.mark.parametrize("release", ["now", "format 1"])
+def test_a_refusal_names_what_lies_on_one_side(model, release, name, cause, tmp_path):
+    model = model if release == "now" else jfakit.load_model(FORMAT1 / "model.npz")
+    spoiled = saved(tmp_path / "q.wav", with_nuisance(name, *soundfile.read(FORMAT1 / "questioned.wav"), 0))
+    assert cause in compared(model, FORMAT1 / "known.wav", spoiled).reason
+
+
+def test_a_model_of_format_1_hears_no_beep(tmp_path):
+    old, files = jfakit.load_model(FORMAT1 / "model.npz"), [FORMAT1 / "known.wav", FORMAT1 / "questioned.wav"]
+    beeped = [saved(tmp_path / f.name, with_nuisance("a beep of 1400 Hz", *soundfile.read(f), 0)) for f in files]
+    assert compared(old, *beeped).unbounded_log10_lr == pytest.approx(compared(old, *files).unbounded_log10_lr, abs=0.3)
+
+
+def test_the_report_says_what_was_left_out_in_the_files_own_times(model, calls, tmp_path):
+    beeped = np.concatenate([phoned(9, 0, 5), with_nuisance("a beep of 1400 Hz", calls[1], 8000, 0)])
+    (tmp_path / "labels.txt").write_text("5.03\t21.5\tA\n")
+    questioned = jfakit.Recording(saved(tmp_path / "q.wav", beeped), labels=tmp_path / "labels.txt")
+    jfakit.write_comparison(jfakit.compare(model, saved(tmp_path / "k.wav", calls[0]), questioned), tmp_path)
+    (stretch,) = json.loads((tmp_path / "result.json").read_text())["questioned"][0]["left_out"]
+    assert 12.9 < stretch["start"] < 13.05 and 13.54 < stretch["end"] < 13.7
+    assert f"not speech: {stretch['start']:.2f}-{stretch['end']:.2f}" in (tmp_path / "report.html").read_text()
+
+
+def test_a_long_recording_is_screened_like_its_parts(calls):
+    long = np.concatenate([np.tile(calls[0], 4), with_nuisance("a low tone", calls[0], 8000, 0)]).astype("float32")
+    (stretch,) = screen(Audio(long[None], 8000, 8000), 0).left_out
+    assert (stretch.start, stretch.end) == pytest.approx((4.5 * 16.03, 4.5 * 16.03 + 1), abs=0.15)
+
+
+def test_a_recipe_leaves_the_same_sounds_out(calls, tmp_path):
+    recordings = {"a-plain": calls[0], "b-beep": with_nuisance("a beep of 1400 Hz", calls[1], 8000, 0)}
+    run("steps/screen_audio.py", data_dir(tmp_path / "data", recordings), tmp_path / "screened")
+    run("steps/make_feats.py", tmp_path / "screened", tmp_path / "feats")
+    data = DataDir.read(tmp_path / "feats")
+    used = read_entry(data["vad.scp"]["b-beep"])
+    assert list(data["left_out"]) == ["b-beep"] and not used[803:850].any() and used.mean() > 0.5
+
+
+def test_speech_of_another_kind_is_refused_in_either_direction(model, tmp_path):
+    def reasons(change):
+        files = [saved(tmp_path / f"{voice}.wav", at_peak(change(voice), 0.9)) for voice in (1, 2)]
+        return compared(model, *files).reason
+
+    def studio(voice):
+        return Voice.draw("m", np.random.default_rng(voice)).speak(16, np.random.default_rng(voice))
+
+    def child(voice):
+        return record(
+            resample(speech(22, voice, 0, "f"), 11000, 8000), 8000, Setup("pstn", voice), np.random.default_rng(voice)
+        )[0]
+
+    for change in (studio, child):
+        assert re.search(r"unlike the speech.* is [\d.]+ deviations too (high|low)", reasons(change))
+
+
+def test_a_pair_of_conditions_that_was_not_validated_is_refused(model, demo, calls, tmp_path):
+    sides = jfakit.Treatment("room"), jfakit.Treatment("pstn")
+    crossed = jfakit.validate(model, demo / "data/population", *sides, jobs=1).model
+    in_room = saved(tmp_path / "room.wav", *record(speech(16, 9), 8000, Setup("room", 9), np.random.default_rng(9)))
+    first, second = (saved(tmp_path / f"{n}.wav", calls[n]) for n in (0, 1))
+    assert re.search(
+        r"unlike the speech.* is -?[\d.]+ dB, against -?[\d.]+ dB", compared(crossed, first, second).reason
+    )
+    assert compared(crossed, in_room, first).reason is None and compared(crossed, first, in_room).reason is None
+
+
+def test_a_case_needs_a_validated_model(model, validated, calls, tmp_path):
+    files, case = (
+        [saved(tmp_path / f"{n}.wav", calls[n]) for n in (0, 1)],
+        jfakit.read_case(ROOT / "egs/demo/conf/case.toml"),
+    )
+    for unvalidated in (model, jfakit.load_model(FORMAT1 / "model.npz")):
+        with pytest.raises(jfakit.InputError, match="Run jfakit validate"):
+            jfakit.compare(unvalidated, *files, case)
+    assert compared(validated, *files, case=case).log10_lr < 1
+
+
+def test_a_recording_of_the_population_is_no_case(validated, demo, calls, tmp_path):
+    member = DataDir.read(demo / "data/population")["wav.scp"]["eval004-day0-00-pstn"]
+    copy = through_codec(soundfile.read(member, dtype="float32")[0][9_001:], 8000, "GSM610")
+    for file in (member, saved(tmp_path / "copy.wav", copy)):
+        assert "calibrated on" in compared(validated, saved(tmp_path / "k.wav", calls[0]), file).reason
+
+
+def sheet(folder, recordings):
+    """`recordings` are rows of speaker, session and samples."""
+    lines = [
+        f"{saved(folder / f'{n}.wav', samples)},{speaker},m,{session}"
+        for n, (speaker, session, samples) in enumerate(recordings)
+    ]
+    (folder / "list.csv").write_text("\n".join(["file,speaker,sex,session", *lines]))
+    return folder / "list.csv"
+
+
+def test_validation_finds_a_trimmed_and_re_encoded_copy(model, tmp_path):
+    rows = [(f"p{voice}", f"{voice}-{take}", phoned(400 + voice, take, 10)) for voice in range(10) for take in (0, 1)]
+    copy = through_codec(rows[6][2][12_345:-4_000] / 2, 8000, "GSM610")
+    with pytest.raises(jfakit.InputError, match=r"same audio as .*under another session"):
+        jfakit.validate(model, sheet(tmp_path, [*rows, ("p3", "later", copy)]), jobs=1)
+    assert jfakit.validate(model, sheet(tmp_path, [*rows, ("p3", "3-0", copy)]), jobs=1).model.calibrated.for_cases
+
+
+def test_a_population_of_mostly_single_recordings_validates_and_says_so(model, tmp_path):
+    takes = [(voice, take) for voice in range(26) for take in range(4 if voice < 4 else 1)]
+    found = jfakit.validate(
+        model, sheet(tmp_path, [(f"p{v}", f"{v}-{t}", phoned(500 + v, t)) for v, t in takes]), jobs=1
+    )
+    jfakit.write_validation(found, tmp_path / "out")
+    assert "4 of them" in (tmp_path / "out/report.html").read_text() and found.model.calibrated.adaptation
+    known, *questioned = (saved(tmp_path / f"c{v}{t}.wav", phoned(v, t)) for v, t in ((600, 0), (600, 1), (601, 0)))
+    same, other = jfakit.compare(jfakit.load_model(tmp_path / "out/model.npz"), known, questioned).comparisons
+    assert other.log10_lr < 0 < same.log10_lr
+
+
+def test_no_trial_is_adapted_to_its_own_speakers():
+    scores = np.random.default_rng(0).normal(size=(30, 30, 2))
+    own, other = np.indices((30, 30)).reshape(2, -1)
+    expected = [
+        np.sort(np.delete(scores[a], [a, b], axis=0), axis=0)[-6:-1].mean(axis=0)
+        for a, b in zip(own, other, strict=True)
+    ]
+    np.testing.assert_allclose(_levels(scores, own, (own, other)), expected)
+
+
+def test_a_label_without_its_file_is_an_error(demo, tmp_path):
+    sides = ["--known", FORMAT1 / "known.wav", "--questioned", FORMAT1 / "questioned.wav", "--questioned-label", "A"]
+    assert "no label file" in run(
+        "jfakit", "compare", "--model", demo / "exp/model.npz", *sides, "--out", tmp_path, fails=True
+    )
+
+
+def textgrid(path, texts):
+    intervals = "".join(f'{start}\n{start + 1}\n"{text}"\n' for start, text in enumerate(texts))
+    head = f'File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n{len(texts)}\n<exists>\n1\n'
+    path.write_text(f'{head}"IntervalTier"\n"A"\n0\n{len(texts)}\n{len(texts)}\n{intervals}')
+    return path
+
+
+@pytest.mark.parametrize("pause", ["", "sil", "SP", "<p:>", "[noise]", "-", "silent"])
+def test_a_tiers_pauses_are_not_its_speaker(pause, tmp_path):
+    file = textgrid(tmp_path / "a.TextGrid", ["hello", pause, "it is me", "again", pause])
+    assert read_ranges(file, "A") == [(0, 1), (2, 4)]
+
+
+@pytest.mark.parametrize(
+    "texts", [["hallo", "Stille", "ja"], ["", "x", "y", "x", ""], ["x", "", "y", "", "x", "", "y"]]
+)
+def test_a_tier_that_may_hold_other_turns_is_ambiguous(texts, tmp_path):
+    with pytest.raises(jfakit.InputError, match="more than one speaker's turns"):
+        read_ranges(textgrid(tmp_path / "a.TextGrid", texts), "A")
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")
+@pytest.mark.parametrize("suffix", ["mka", "ogg"])
+def test_a_track_must_be_chosen(model, calls, suffix, tmp_path):
+    known, first, second = (saved(tmp_path / f"{n}.wav", calls[n]) for n in range(3))
+    both = tmp_path / f"both.{suffix}"
+    subprocess.run(
+        ["ffmpeg", "-v", "error", "-i", first, "-i", second, "-map", "0", "-map", "1", "-c:a", "flac", both], check=True
+    )
+    assert "none was chosen" in compared(model, known, both).reason
+    chosen = compared(model, known, jfakit.Recording(both, 2))
+    assert chosen.unbounded_log10_lr == pytest.approx(compared(model, known, second).unbounded_log10_lr, abs=1e-3)
+
+
+@pytest.mark.parametrize(("channels", "width", "copied"), [((1, 0), 1, False), ((1, 2), 2, False), ((0, 0), 1, True)])
+def test_two_parts_of_one_recording_are_refused(model, calls, channels, width, copied, tmp_path):
+    samples = np.tile(np.append(calls[0], calls[1])[:, None], width)
+    file = saved(tmp_path / "call.wav", samples)
+    other = saved(tmp_path / "call.flac", samples / 2, container="FLAC") if copied else file
+    (tmp_path / "labels.txt").write_text("0\t16\tA\n16.1\t32\tB\n")
+    sides = [
+        jfakit.Recording(*row, tmp_path / "labels.txt", name)
+        for *row, name in zip((file, other), channels, "AB", strict=True)
+    ]
+    assert "come from one recording" in compared(model, *sides).reason
+
+
+def test_overlapping_speech_is_dropped_where_the_model_drops_it(model, calls, tmp_path):
+    def dropping(scorer):
+        features = scorer.origin.features
+        vad = replace(features.vad, energy="samples", remove_overlap=True)
+        return replace(scorer, origin=replace(scorer.origin, features=replace(features, vad=vad)))
+
+    engine = type(model.engine)({name: dropping(scorer) for name, scorer in model.engine.scorers.items()})
+    other = np.where(np.arange(len(calls[1])) < 64_000, calls[1], 0) * calls[0].std() / calls[1].std()
+    file = saved(tmp_path / "call.wav", np.stack([calls[0], other], axis=1) / 3)
+    times = Exhibit.read(jfakit.Recording(file, 1), engine).analysis.times[0]
+    assert np.sum(times < 8) < 0.7 * np.sum(times > 8)
