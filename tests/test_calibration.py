@@ -167,6 +167,14 @@ def test_a_shared_room_never_counts_for_the_same_speaker():
     assert Learner(scores, target, sides, None, Calibration()).fusion.weights.coefficients[-1] < 1e-6
 
 
+def test_a_shared_spot_is_discounted_even_where_the_trials_have_none():
+    scores, target, sides, _, same_room = experiment()
+    apart = replace(sides, model=sides.model[~same_room], test=sides.test[~same_room])
+    llrs = Learner(scores[~same_room], target[~same_room], apart, None, Calibration()).fusion.apply(scores * 0, sides)
+    both_in_rooms = (sides.model % 3 == 2) & (sides.test % 3 == 2)
+    assert llrs[same_room].mean() < llrs[both_in_rooms & ~same_room].mean() - 3
+
+
 def test_strong_misleading_evidence_is_held_to_its_share():
     scores, target, *_ = experiment(40)
     scores = np.random.default_rng(0).normal(size=scores.shape) + 2.2 * target[:, None]

@@ -24,6 +24,9 @@ SCORE_PRIOR, SIDE_PRIOR, INTERACTION_PRIOR, MEASURE_PRIOR = 0.05, 0.5, 5.0, 5.0
 BALANCING_PRIOR = 0.05  # times those, when only the trial design is learned
 FENCE = 4  # interquartile ranges from a class's median; a score further out teaches no more than one at the fence
 CHANCE = 3  # standard errors by which targets must outscore non-targets before scores count at all
+# With fewer different-speaker trials from one spot in a room, their discount cannot be learned. It is then at least
+# what measured rooms call for, in ln LR per unit of TrialSides.same_room.
+MIN_SAME_SPOT, SAME_SPOT_DISCOUNT = 30, 8.0
 STRONG = math.log(10)
 
 
@@ -85,6 +88,10 @@ class _Sample:
         self.signs[: -len(self.offset_priors)] = 1
         self.signs[-1] = -int(measured)  # a shared place in a room must never count as evidence of a shared voice
 
+        self.least_discount = -math.inf
+        if measured and np.sum(learner.evidence.measures[~learner.target, -1] > SAME_ROOM) < MIN_SAME_SPOT:
+            self.least_discount = SAME_SPOT_DISCOUNT
+
         self.groups = evidence.pairs if pairs else np.ones((len(self.index), 1))  # for max_misleading
         if measured and not layout.conditions:  # clusters blur rooms with noisy calls, so watch those too
             self.groups = np.column_stack([self.groups, evidence.measures[:, -1] > SAME_ROOM])
@@ -121,6 +128,7 @@ class _Sample:
         penalty = self._penalty(self.priors, balanced, prior)
         found = fit_logistic(self.design, self.target, prior, penalty, balanced, self.starts.get("fusion"), self.signs)
         self.starts.setdefault("fusion", found)
+        found = np.append(found[:-1], min(found[-1], -self.least_discount))
         if not (share := self.settings.max_misleading):
             return Weights(found)
         others = ~self.target
