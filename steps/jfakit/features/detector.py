@@ -30,6 +30,8 @@ TEXTURES = {
     "abruptness": slice(57, 59),
     "peakedness of the waveform": slice(59, 60),
 }
+# The share of a frame's power at one frequency that no voice reaches, by band. Below the first edge it would be hum.
+PURE_EDGES_HZ, PURE_SHARES = (260, 500, 1000), (1, 0.9985, 0.995, 0.92)
 WEIGHTS = Path(__file__).with_name("detector.npz")
 
 
@@ -134,11 +136,22 @@ def _network(inputs: Array) -> Array:
     return 1 / (1 + np.exp(-logits.clip(-30, 30)))
 
 
+def _pure_tones(powers: Array) -> Array:
+    """(T,): frames that, like a neighbour, are loud and all one frequency."""
+    peak, total = powers.argmax(axis=1).clip(2, powers.shape[1] - 3), powers.sum(axis=1)
+    share = np.take_along_axis(powers, peak[:, None] + np.arange(-2, 3), axis=1).sum(axis=1) / total
+    needed = np.array(PURE_SHARES)[np.searchsorted(PURE_EDGES_HZ, peak * RATE / WINDOW)]
+    pure = (share > needed) & (total > 0.01 * total.mean())
+    held = pure[1:] & pure[:-1] & (peak[1:] == peak[:-1])
+    return np.append(held, False) | np.append(False, held)
+
+
 @dataclass(frozen=True)
 class Detection:
     outputs: Array  # (T, len(OUTPUTS)), from 0 to 1
     levels: Array  # (T, BANDS) in dB
     textures: Array  # (T, len(TEXTURES))
+    tones: Array  # (T,) true for a pure tone, which may be too short for the network
 
 
 def detect(samples: Array) -> Detection:
@@ -150,10 +163,14 @@ def detect(samples: Array) -> Detection:
         start = max(part.start - CONTEXT, 0)
         return samples[start * HOP : (part.stop + CONTEXT) * HOP], slice(part.start - start, part.stop - start)
 
-    levels = np.concatenate([band_decibels(spectrogram(piece))[own] for piece, own in map(in_context, blocks)])
-    loud, outputs, textures = loud_levels(levels), [], []
+    bands, tones, outputs, textures = [], [], [], []
+    for piece, own in map(in_context, blocks):
+        powers = spectrogram(piece)[own]
+        bands.append(band_decibels(powers))
+        tones.append(_pure_tones(powers))
+    loud = loud_levels(levels := np.concatenate(bands))
     for piece, own in map(in_context, blocks):
         inputs = cues(piece, loud)
         outputs.append(_network(inputs)[own])
         textures.append(np.column_stack([inputs[own, columns].mean(axis=1) for columns in TEXTURES.values()]))
-    return Detection(np.concatenate(outputs), levels, np.concatenate(textures))
+    return Detection(np.concatenate(outputs), levels, np.concatenate(textures), np.concatenate(tones))

@@ -15,7 +15,7 @@ from jfakit.features.selection import runs
 
 SOUND, SILENCE, NOISE = "a sound that is not speech", "silence", "noise without speech"
 # Lengths are in the detector's frames of 20 ms.
-SURE, SURE_FRAMES = 0.85, 3  # a sound is left out, with all of its fainter edges, if it is this clear for this long
+SURE, SURE_FRAMES = 0.88, 3  # a sound is left out, with all of its fainter edges, if it is this clear for this long
 MARGIN = 2
 WORD_EDGE = 8  # the pauses this near to speech show the recording's own background
 SILENCE_DB, SILENCE_FRAMES = 12, 20  # under that background
@@ -52,12 +52,13 @@ def _widened(mask: Array, frames: int) -> Array:
     return maximum_filter1d(mask, 2 * frames + 1)
 
 
-def _sounds(outputs: Array, gone: Array) -> tuple[Array, Array]:
+def _sounds(found: detector.Detection, gone: Array) -> tuple[Array, Array]:
     """The frames (T,) of clear sounds: those beside the speech, and those on it."""
     beside, on_speech = np.zeros((2, len(gone)), bool)
-    for start, end in runs((outputs[:, OTHER_SOUND] > 0.5) & ~gone):
-        if np.count_nonzero(outputs[start:end, OTHER_SOUND] > SURE) >= SURE_FRAMES:
-            (on_speech if outputs[start:end, SPEECH].mean() > 0.5 else beside)[start:end] = True
+    sound = found.outputs[:, OTHER_SOUND]
+    for start, end in runs(((sound > 0.5) | _widened(found.tones, 1)) & ~gone):
+        if np.count_nonzero(sound[start:end] > SURE) >= SURE_FRAMES or found.tones[start:end].any():
+            (on_speech if found.outputs[start:end, SPEECH].mean() > 0.5 else beside)[start:end] = True
     return beside, on_speech
 
 
@@ -108,7 +109,7 @@ def screen(audio: Audio, channel: int) -> Screening:
     outputs = found.outputs
     gone, stretches, sound_on_speech = np.zeros(len(outputs), bool), [], 0.0
     for _ in range(PASSES):
-        beside, on_speech = _sounds(outputs, gone)
+        beside, on_speech = _sounds(found, gone)
         sound_on_speech = max(sound_on_speech, _marks(outputs, _widened(beside, MARGIN) | gone)[0])
         sounds = beside if sound_on_speech > PERVASIVE else beside | on_speech
         taken = _widened(sounds, MARGIN) | gone
