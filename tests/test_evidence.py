@@ -20,7 +20,7 @@ from jfakit.casework.labels import read_ranges
 from jfakit.features.screening import screen
 from jfakit.files.archive import read_entry
 from jfakit.files.datadir import DataDir
-from nuisances import BESIDE, ON_SPEECH, with_nuisance
+from nuisances import BESIDE, ON_SPEECH, tune, with_nuisance
 from voices import Voice
 
 FORMAT1 = ROOT / "tests/data/format1"
@@ -102,6 +102,11 @@ def test_the_report_says_what_was_left_out_in_the_files_own_times(model, calls, 
     (stretch,) = json.loads((tmp_path / "result.json").read_text())["questioned"][0]["left_out"]
     assert 12.9 < stretch["start"] < 13.05 and 13.54 < stretch["end"] < 13.7
     assert f"not speech: {stretch['start']:.2f}-{stretch['end']:.2f}" in (tmp_path / "report.html").read_text()
+
+
+def test_the_same_music_on_hold_is_not_the_same_recording(model, calls, tmp_path):
+    files = [saved(tmp_path / f"{n}.wav", np.append(np.tile(tune(8000, None), 10) / 9, calls[n])) for n in (0, 1)]
+    assert compared(model, *files).reason is None
 
 
 def test_a_long_recording_is_screened_like_its_parts(calls):

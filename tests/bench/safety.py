@@ -77,7 +77,7 @@ def population(work, path):
         return read_population(path)
     lines = [line.split("|") for line in (path.parent / "SPEAKERS.TXT").read_text().splitlines()]
     sexes, rows = {cells[0].strip(): cells[1].strip().lower() for cells in lines if len(cells) > 1}, []
-    for chapter in sorted(folder for folder in ("*/*") if folder.is_dir()):
+    for chapter in sorted(folder for folder in path.glob("*/*") if folder.is_dir()):
         parts = sorted(file for file in chapter.iterdir() if file.suffix in (".flac", ".opus"))[:16]
         speaker, file = chapter.parent.name, work / f"{chapter.parent.name}-{chapter.name}.wav"
         write_audio(

@@ -113,10 +113,11 @@ class Exhibit:
         }
         whole = audio.channel(recording.channel)
         self.channel = 0 if audio.sides_equal() else recording.channel
-        self.fingerprint = fingerprint(quality.log_levels(resample(whole, audio.rate, quality.RATE)))
         if not (self.channel and channels == 2):
             audio = replace(audio, samples=whole[None])
         if ranges := self.facts.get("ranges"):
+            narrow = replace(audio, samples=whole[None]).at(quality.RATE)
+            self.fingerprint = fingerprint(narrow, 0, screen(narrow, 0))
             audio = replace(audio, samples=np.hstack([audio.cut(*times).samples for times in ranges]))
         samples = audio.channel(self._side(audio))
         if len(samples) < MIN_SPEECH_SECONDS * audio.rate:
@@ -139,6 +140,8 @@ class Exhibit:
         self.audio = audio
         self.levels = quality.log_levels(as_it_came := self.narrow())
         self.screening = screening = screen(audio, self._side(audio))
+        if self.fingerprint is None:
+            self.fingerprint = fingerprint(audio, self._side(audio), screening)
         self._mute(list(screening.left_out))
         if screening.speech_seconds < MIN_SPEECH_SECONDS:
             refuse_other_sounds(as_it_came)

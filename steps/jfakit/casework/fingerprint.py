@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from jfakit.audio.read import Audio, resample
 from jfakit.backend import Array
 from jfakit.casework.overlap import movement
+from jfakit.features import quality
+from jfakit.features.screening import Screening
 
 KEY_FRAMES = (0, 7, 14)  # a key is the bytes of these frames
 STRIDE = 2  # only every second frame is indexed
@@ -15,9 +18,13 @@ WINDOW, AGREEMENT = 300, 0.45  # frames; and the correlation of their bits, whic
 MIN_SHARE, ENOUGH = 0.3, 2000  # of the shorter recording, or frames: less may be an announcement that both have
 
 
-def fingerprint(levels: Array) -> Array:
-    """(T,) bytes from log band powers (T, 8): in each band, whether the level rises."""
-    return np.packbits(movement(levels) > 1e-3, axis=1)[:, 0] if len(levels) > WINDOW // 2 else np.zeros(0, np.uint8)
+def fingerprint(audio: Audio, channel: int, screening: Screening) -> Array:
+    """(T,) bytes: in each of eight bands, whether the level rises. They are 0 where the screening leaves something
+    out, since many calls share their ringing and their music."""
+    samples = resample(audio.muted(screening.ranges).channel(channel), audio.rate, quality.RATE)
+    if len(samples) < 2 * quality.RATE or not np.ptp(samples):
+        return np.zeros(0, np.uint8)
+    return np.packbits(movement(quality.log_levels(samples)) > 1e-3, axis=1)[:, 0]
 
 
 def _keys(marks: Array) -> Array:
@@ -27,14 +34,14 @@ def _keys(marks: Array) -> Array:
 
 def _is_copy(a: Array, b: Array, shift: int) -> bool:
     """With a[t] set against b[t + shift]."""
-    shorter, start = min(len(a), len(b)), max(-shift, 0)
+    shorter, start = min(np.count_nonzero(a), np.count_nonzero(b)), max(-shift, 0)
     a, b = a[start : len(b) - shift], b[start + shift : len(a) + shift]
-    agreement = (1 - np.bitwise_count(a ^ b) / 4) * ((a > 0) & (b > 0))
+    agreement = (1 - np.bitwise_count(a ^ b) / 4)[(a > 0) & (b > 0)]
     if len(agreement) < WINDOW // 2:
         return False
     windows = np.array_split(agreement, max(len(agreement) // WINDOW, 1))
     matched = sum(len(window) for window in windows if window.mean() > AGREEMENT)
-    return matched >= min(MIN_SHARE * shorter, ENOUGH)
+    return matched > min(MIN_SHARE * shorter, ENOUGH)
 
 
 class Index:

@@ -10,7 +10,7 @@ from jfakit.backend import Array
 from jfakit.casework.engine import Analysis, Engine
 from jfakit.casework.marks import usual_marks
 from jfakit.casework.typicality import Profiles, Typicality, reference_profiles
-from jfakit.features.screening import screen
+from jfakit.features.screening import Screening, screen
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Surveyed:
     profiles: Profiles
 
     @classmethod
-    def of(cls, engine: Engine, audio: Audio, channel: int) -> "Surveyed":
-        screening = screen(audio, channel)
+    def of(cls, engine: Engine, audio: Audio, channel: int, screening: Screening | None = None) -> "Surveyed":
+        screening = screening or screen(audio, channel)
         analysis = engine.analyse(audio.muted(screening.ranges), channel)
         profiles = reference_profiles(engine, analysis, screening.texture)
         return cls(engine.for_scoring(analysis), screening.marks, profiles)

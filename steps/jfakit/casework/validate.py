@@ -19,6 +19,7 @@ from jfakit.casework.survey import Survey, Surveyed
 from jfakit.casework.treatment import Treatment
 from jfakit.errors import InputError, UnusableAudioError, some
 from jfakit.features import quality
+from jfakit.features.screening import screen
 from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.files.pairing import make_trials
 from jfakit.run.executor import Executor
@@ -55,10 +56,14 @@ def _examine(engine: Engine, task: tuple[AudioSpan, list[Treatment]]) -> _Examin
     try:
         audio = read_scp_entry(span.source) if span.source.endswith("|") else decode_any(Path(span.source))[0]
         audio = audio.cut(span.start, span.end).muted(span.left_out)
-        narrow = resample(audio.channel(span.channel), audio.rate, quality.RATE)
-        measures = quality.measure(narrow)[: len(quality.MEASURES)]
-        treated = {treatment: Surveyed.of(engine, *treatment.apply(audio, span.channel)) for treatment in treatments}
-        return _Examined(measures, fingerprint(quality.log_levels(narrow)), treated)
+        screening, treated = screen(audio, span.channel), {}
+        measures = quality.measure(
+            resample(audio.muted(screening.ranges).channel(span.channel), audio.rate, quality.RATE)
+        )
+        for treatment in treatments:
+            changed, channel = treatment.apply(audio, span.channel)
+            treated[treatment] = Surveyed.of(engine, changed, channel, screening if changed is audio else None)
+        return _Examined(measures[: len(quality.MEASURES)], fingerprint(audio, span.channel, screening), treated)
     except UnusableAudioError as error:
         return f"{span.where}: {error}"
     except InputError as error:

@@ -19,7 +19,7 @@ MIN_TARGETS, MIN_NONTARGETS = 10, 30  # among the trials that resemble a case
 DURATION_RATIO = 2.0  # within which two amounts of speech are alike
 NEAR = 2.5  # deviations of a condition's cluster, within which two recordings are alike whatever their clusters
 # The units in which quality.CONDITION's measures are compared, unless the validation recordings spread more widely.
-CONDITION_UNITS = np.array([5, 1.5, 6, 6])
+CONDITION_UNITS = np.array([5, 1.5, 10, 6])
 NEIGHBOURS = 3
 LEAST_REACH, REACH_MARGIN = 1.2, 1.25  # in those units; and times the distance at which 95% have such neighbours
 # Where too few trials of a class have the case's own conditions, the nearest stand in: so many times the least number,
