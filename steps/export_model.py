@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from jfakit.audio.read import read_scp_entry
-from jfakit.backend import Array
 from jfakit.casework.engine import Engine
 from jfakit.casework.model import Model, Population, calibrate, speaker_mark
 from jfakit.casework.survey import Survey, Surveyed
@@ -33,9 +32,9 @@ def survey_one(engine: Engine, span: AudioSpan) -> Surveyed:
     return Surveyed.of(engine, audio, span.channel)
 
 
-def survey(job: Job, engine: Engine, scored: Scored) -> tuple[list[Surveyed], Array]:
-    """Some of the trials' recordings, from their audio, and each one's speaker."""
-    spans, speakers, trials, people = [], [], scored.trials, scored.speakers()
+def survey(job: Job, engine: Engine, scored: Scored) -> tuple[list[Surveyed], Survey]:
+    """Some of the trials' recordings, from their audio."""
+    spans, speakers, questioned, trials, people = [], [], [], scored.trials, scored.speakers()
     sides = (
         (scored.enroll, trials.models, trials.model, people.model),
         (scored.test, trials.tests, trials.test, people.test),
@@ -50,8 +49,10 @@ def survey(job: Job, engine: Engine, scored: Scored) -> tuple[list[Surveyed], Ar
         for place in by_content[np.linspace(0, len(members) - 1, min(len(members), SURVEYED)).astype(int)]:
             spans.append(data.audio(members[place][0], job.settings.data.channel))
             speakers.append(members[place][1])
+            questioned.append(data is scored.test)
     engine.warm_up()
-    return list(job.executor.map(partial(survey_one, engine), spans, "recordings", processes=True)), np.array(speakers)
+    surveyed = list(job.executor.map(partial(survey_one, engine), spans, "recordings", processes=True))
+    return surveyed, Survey.of(surveyed, np.array(speakers), np.array(questioned))
 
 
 def population_text(job: Job, scored: Scored) -> str:
@@ -91,7 +92,7 @@ def export(job: Job) -> None:
         job.say(f"No model is made: {reason}")
         return
     engine = Engine(scorers)
-    surveyed, speakers = survey(job, engine, scored)
+    surveyed, found = survey(job, engine, scored)
     population = Population(
         population_text(job, scored),
         scored.scores,
@@ -102,7 +103,7 @@ def export(job: Job) -> None:
         np.stack([each.analysis.fit for each in surveyed]),
     )
     clusters, settings = find_conditions(background), job.settings.calibration
-    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=Survey.of(surveyed, speakers))
+    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=found)
     marks = tuple(sorted(map(speaker_mark, train.speakers)))
     Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated).save(job.out)
     figures = calibrated.validation.figures

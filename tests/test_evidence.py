@@ -15,6 +15,7 @@ from helpers import ROOT, data_dir, run, speech
 from jfakit.audio.channels import Setup, at_peak, record, through_codec, write_audio
 from jfakit.audio.read import Audio, resample
 from jfakit.casework.adaptation import _levels
+from jfakit.casework.contrast import Contrast
 from jfakit.casework.exhibit import Exhibit
 from jfakit.casework.labels import read_ranges
 from jfakit.features.screening import screen
@@ -150,6 +151,18 @@ def test_a_pair_of_conditions_that_was_not_validated_is_refused(model, demo, cal
         r"unlike the speech.* is -?[\d.]+ dB, against -?[\d.]+ dB", compared(crossed, first, second).reason
     )
     assert compared(crossed, in_room, first).reason is None and compared(crossed, first, in_room).reason is None
+
+
+def test_two_recordings_between_the_validated_sides_are_no_validated_pair():
+    rng, questioned = np.random.default_rng(0), np.arange(200) % 2 == 1
+    rows, speakers = rng.normal(size=(200, 12)), np.arange(200) // 4
+    shift = np.eye(12)[0] * 9
+    apart, alike = (Contrast.learn(rows + gap * np.outer(questioned, shift), questioned, speakers) for gap in (1, 0))
+    with pytest.raises(jfakit.InputError, match=r"they lie at 0\.[45]\d and 0\.[45]\d"):
+        apart.check(np.stack([shift / 2, shift / 2]))
+    apart.check(np.stack([shift, 0 * shift]))
+    for pair in rng.normal(size=(30, 2, 12)):
+        alike.check(pair)
 
 
 def test_a_case_needs_a_validated_model(model, validated, calls, tmp_path):

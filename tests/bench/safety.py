@@ -161,11 +161,11 @@ def foreign(work, model, *paths):
         if len(women.speakers) > 9:
             report(f"{path.name}, women a quarter faster", [judged(model, changed(work, women, like_a_child))])
         seen, others = split(work, data, 0)
-        degraded = jfakit.validate(model, seen, questioned=jfakit.Treatment(degrade="gsm")).model
-        report(
-            f"{path.name}, GSM codec alone, after --questioned-degrade gsm",
-            [judged(degraded, changed(work, others, gsm_alone))],
-        )
+        coded = changed(work, others, gsm_alone)
+        for degrade in ("", "gsm"):
+            validated = jfakit.validate(model, seen, questioned=jfakit.Treatment(degrade=degrade)).model
+            how = "--questioned-degrade gsm" if degrade else "validation as recorded"
+            report(f"{path.name}, GSM codec alone, after {how}", [judged(validated, coded)])
 
 
 def halves(work, model, *paths):

@@ -172,7 +172,7 @@ def _refuse_atypical(model: Model, exhibits: list[Exhibit]) -> None:
         if survey:
             deviations.append(survey.typicality.of_case(model.engine, exhibit.analysis, exhibit.screening.texture))
     if survey:
-        survey.typicality.check([exhibit.facts["file"] for exhibit in exhibits], np.array(deviations))
+        survey.check([exhibit.facts["file"] for exhibit in exhibits], np.array(deviations))
 
 
 def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Similar:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jfakit.audio.read import Audio
 from jfakit.backend import Array
+from jfakit.casework.contrast import Contrast
 from jfakit.casework.engine import Analysis, Engine
 from jfakit.casework.marks import usual_marks
 from jfakit.casework.typicality import Profiles, Typicality, reference_profiles
@@ -33,8 +34,19 @@ class Surveyed:
 class Survey:
     marks: Array  # what is usual
     typicality: Typicality
+    contrast: Contrast | None = None
 
     @classmethod
-    def of(cls, recordings: Sequence[Surveyed], speakers: Array) -> "Survey":
+    def of(cls, recordings: Sequence[Surveyed], speakers: Array, questioned: Array) -> "Survey":
+        """`speakers` and `questioned` (n,) give each recording's speaker, and whether it plays that side alone."""
         marks = usual_marks(np.stack([each.marks for each in recordings]))
-        return cls(marks, Typicality.learn([each.profiles for each in recordings], speakers))
+        profiles = [each.profiles for each in recordings]
+        typicality = Typicality.learn(profiles, speakers)
+        whole = np.vstack([typicality.deviations(each.rows[:1], each.frames[:1]) for each in profiles])
+        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers))
+
+    def check(self, files: Sequence[str], deviations: Array) -> None:
+        """For a case's known recordings, and last its questioned one."""
+        self.typicality.check(files, deviations)
+        if self.contrast:
+            self.contrast.check(deviations)

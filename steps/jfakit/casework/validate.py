@@ -181,11 +181,16 @@ def validate(
         tests = [examined[name].treated[questioned].analysis for name in trials.tests]
         scored, adaptation = _score(model.engine, data, trials, models, tests, description)
         calibrated = calibrate(scored, model.clusters, replace(model.settings, folds=MAX_FOLDS), executor.threads)
-    surveyed = [(one, data["utt2spk"][name]) for name, each in examined.items() for one in each.treated.values()]
+    surveyed = [(name, treatment) for name, each in examined.items() for treatment in each.treated]
+    survey = Survey.of(
+        [examined[name].treated[treatment] for name, treatment in surveyed],
+        np.array([data["utt2spk"][name] for name, _ in surveyed]),
+        np.array([treatment != known for _, treatment in surveyed]),
+    )
     calibrated = replace(
         calibrated,
         for_cases=True,
-        survey=Survey.of([one for one, _ in surveyed], np.array([speaker for _, speaker in surveyed])),
+        survey=survey,
         fingerprints=tuple(each.fingerprint for each in examined.values()),
         adaptation=adaptation,
     )
