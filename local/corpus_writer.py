@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jfakit.audio.channels import Setup, record, write_audio
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.files.datadir import from_rows
 from jfakit.files.pairing import make_trials
 from jfakit.files.text import write_text

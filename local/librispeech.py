@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jfakit.audio.read import decode
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.files.text import read_text
 

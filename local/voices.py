@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 
 RATE, HOP = 8000, 80
 VOWELS = np.array(

@@ -5,22 +5,28 @@ A speed other than 1 makes a new speaker. OUT holds only the copies; train on it
 """
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from jfakit.audio.augment import augmented
 from jfakit.audio.channels import write_audio
 from jfakit.audio.read import read_scp_entry
-from jfakit.backend import Array
+from jfakit.config.settings import Settings
+from jfakit.devices import Array
 from jfakit.errors import InputError, UnusableAudioError
+from jfakit.files.checks import read_checked
 from jfakit.files.datadir import AudioSpan, DataDir
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.settings import Settings
-from jfakit.stages.recordings import ShardWriter, shard_spans, write_shards
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.recordings import ShardWriter, shard_spans, write_shards
+from jfakit.runner.step import Step
 
 Speaker = tuple[str, str, list[AudioSpan]]  # name, sex, recordings
+
+
+class AugmentDataArguments(Arguments):
+    data: Path = positional("data directory with wav.scp")
 
 
 def recordings_to_copy(spans: list[AudioSpan], rate: int, count: int) -> list[tuple[int, Array]]:
@@ -64,8 +70,8 @@ def write_copies(settings: Settings, speakers: list[Speaker], writer: ShardWrite
                 writer.tables["spk2gender"][name] = sex
 
 
-def augment_data(job: Job) -> None:
-    data = read_checked(job.args.data)
+def augment_data(job: Job, args: AugmentDataArguments) -> None:
+    data = read_checked(args.data)
     data.need("wav.scp", "Augmentation needs audio: choose systems that do without it, such as lfa.")
     speakers = [
         (speaker, data.sex(utterances[0]), [data.audio(u, job.settings.data.channel) for u in utterances])
@@ -79,6 +85,6 @@ def augment_data(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["wav.scp"], ["augment", "data", "features.sample_rate", "seed"])
-    step.input("data", "data directory with wav.scp")
-    step.main(augment_data)
+    Step(__doc__, AugmentDataArguments, ["wav.scp"], ["augment", "data", "features.sample_rate", "seed"]).main(
+        augment_data
+    )

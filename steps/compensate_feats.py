@@ -5,18 +5,25 @@ Any classifier can use the result, including steps/compute_stats.py followed by 
 """
 
 from functools import partial
+from pathlib import Path
 
 from jfakit.factor.compensation import compensate_frames
 from jfakit.files import store
+from jfakit.files.checks import read_checked
 from jfakit.files.tables import LABEL_TABLES
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.origin import check_origin, read_factor_system, read_origin
-from jfakit.stages.recordings import ShardWriter, shard_spans, write_result, write_shards
-from jfakit.stages.stored import Stored, require
-from jfakit.system import Origin
+from jfakit.pipeline.origin import Origin
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.origins import check_origin, read_factor_system, read_origin
+from jfakit.runner.recordings import ShardWriter, shard_spans, write_result, write_shards
+from jfakit.runner.step import Step
+from jfakit.runner.stored import Stored, require
 from jfakit.systems.map import Map
+
+
+class CompensateFeatsArguments(Arguments):
+    model: Path = positional("directory of an LFA or JFA model")
+    stats: Path = positional("statistics, made from stored features")
 
 
 def write_compensated(system: Map, recordings: Stored, writer: ShardWriter) -> None:
@@ -26,10 +33,10 @@ def write_compensated(system: Map, recordings: Stored, writer: ShardWriter) -> N
         writer.add("feats", row["utt"], compensate_frames(frames, sessions[index], system.ubm, system.model))
 
 
-def compensate(job: Job) -> None:
-    (origin, system), data = read_factor_system(job.args.model), read_checked(job.args.stats)
+def compensate(job: Job, args: CompensateFeatsArguments) -> None:
+    (origin, system), data = read_factor_system(args.model), read_checked(args.stats)
     require(data, "first.scp")
-    check_origin(origin, job.args.model, read_origin(data.path), data.path)
+    check_origin(origin, args.model, read_origin(data.path), data.path)
     system.warm_up(job.map)
     recordings = Stored.of(data, data.utterances)
     shards = [recordings[part] for part in shard_spans(len(recordings))]
@@ -40,7 +47,4 @@ def compensate(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["feats.scp"])
-    step.input("model", "directory of an LFA or JFA model")
-    step.input("stats", "statistics, made from stored features")
-    step.main(compensate)
+    Step(__doc__, CompensateFeatsArguments, ["feats.scp"]).main(compensate)

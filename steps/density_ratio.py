@@ -4,20 +4,29 @@
 The result is not calibrated. The log records each density's bandwidth.
 """
 
+from pathlib import Path
+
 import numpy as np
 
 from jfakit.errors import InputError
 from jfakit.files.trials import read_scores, write_scores
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from jfakit.scoring.density import bandwidth, density_ratio
 
 
-def compute(job: Job) -> None:
-    trials, evidence = read_scores(job.args.evidence)
-    (controls, control_scores), (population, population_scores) = read_scores(job.args.h0), read_scores(job.args.h1)
+class DensityRatioArguments(Arguments):
+    evidence: Path = positional("scores 'suspect trace E'")
+    h0: Path = positional("scores of each suspect's model against that suspect's control recordings")
+    h1: Path = positional("scores of the population's models against each trace")
+
+
+def compute(job: Job, args: DensityRatioArguments) -> None:
+    trials, evidence = read_scores(args.evidence)
+    (controls, control_scores), (population, population_scores) = read_scores(args.h0), read_scores(args.h1)
     same, others = controls.by_id("model", control_scores), population.by_id("test", population_scores)
-    for names, known, path in ((trials.models, same, job.args.h0), (trials.tests, others, job.args.h1)):
+    for names, known, path in ((trials.models, same, args.h0), (trials.tests, others, args.h1)):
         for name in names:
             if len(set(known.get(name, []))) < 2:
                 raise InputError(f"{path} has fewer than two different scores for {name}. Score more recordings.")
@@ -30,8 +39,4 @@ def compute(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__)
-    step.input("evidence", "scores 'suspect trace E'")
-    step.input("h0", "scores of each suspect's model against that suspect's control recordings")
-    step.input("h1", "scores of the population's models against each trace")
-    step.main(compute)
+    Step(__doc__, DensityRatioArguments).main(compute)

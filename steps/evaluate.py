@@ -2,19 +2,25 @@
 """Judges a score file: OUT/metrics.json, OUT/results.csv by condition, and DET, Tippett and density plots."""
 
 import json
+from pathlib import Path
 
 from jfakit.files.text import write_csv, write_text
 from jfakit.files.trials import scores_for
 from jfakit.reports import plots
 from jfakit.reports.results import as_text
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.evaluation import Evaluation, add_evaluation_inputs
+from jfakit.runner.arguments import positional
+from jfakit.runner.evaluation import Evaluation, EvaluationArguments
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 
-def evaluate(job: Job) -> None:
-    evaluation, name = Evaluation.of(job, job.args.scores), job.args.scores.stem
-    scores, target = scores_for(evaluation.trials, job.args.scores), evaluation.trials.labels()
+class EvaluateArguments(EvaluationArguments):
+    scores: Path = positional("lines 'enroll test score', in any order")
+
+
+def evaluate(job: Job, args: EvaluateArguments) -> None:
+    evaluation, name = Evaluation.of(job, args, args.scores), args.scores.stem
+    scores, target = scores_for(evaluation.trials, args.scores), evaluation.trials.labels()
     rows = evaluation.rows(name, scores)
     write_csv(job.out / "results.csv", rows)
     pooled = {key: value for key, value in rows[0].items() if key not in ("system", "condition")}
@@ -26,7 +32,6 @@ def evaluate(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["metrics.json"], ["evaluation", "scoring.allow_missing"])
-    add_evaluation_inputs(step)
-    step.input("scores", "lines 'enroll test score', in any order")
-    step.main(evaluate)
+    Step(__doc__, EvaluateArguments, ["metrics.json"], ["evaluation", "scoring.allow_missing"], is_report=True).main(
+        evaluate
+    )

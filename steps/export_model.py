@@ -1,67 +1,59 @@
 #!/usr/bin/env python3
-"""Packs a recipe's systems, their calibration and its validation into one portable file for casework."""
+"""Packs a recipe's systems, their calibration and its validation into one portable file for casework.
+
+It scores some of the trials again from their audio, and makes no model unless that gives the recipe's scores.
+"""
 
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from jfakit.audio.read import read_scp_entry
-from jfakit.casework.engine import Engine
-from jfakit.casework.model import Model, Population, calibrate, speaker_mark
-from jfakit.casework.survey import Survey, Surveyed
-from jfakit.config import Config
+from jfakit.config.reading import Config
 from jfakit.errors import InputError
 from jfakit.features import quality
 from jfakit.files import store
-from jfakit.files.datadir import AudioSpan, DataDir
+from jfakit.files.checks import read_checked
+from jfakit.files.datadir import DataDir
 from jfakit.files.text import read_text
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.scoring.scorer import Scorer
+from jfakit.pipeline.engine import Engine
+from jfakit.pipeline.model import Model, Population, calibrate, speaker_mark
+from jfakit.pipeline.scorer import Scorer
+from jfakit.runner.arguments import option, positional
+from jfakit.runner.evaluation import describe
+from jfakit.runner.fusing import USES, FusionArguments, Scored, qualities_of
+from jfakit.runner.job import Job
+from jfakit.runner.reproduction import CHANGED, NotReproducibleError, Sample
+from jfakit.runner.step import Step
 from jfakit.scoring.side import find_conditions
-from jfakit.stages.evaluation import describe
-from jfakit.stages.fusing import USES, Scored, add_fusion_inputs, qualities_of
-
-SURVEYED = 150  # recordings of each side
 
 
-def survey_one(engine: Engine, span: AudioSpan) -> Surveyed:
-    audio = read_scp_entry(span.source, engine.rate).cut(span.start, span.end).muted(span.left_out)
-    return Surveyed.of(engine, audio, span.channel)
+class ExportModelArguments(FusionArguments):
+    if_possible: bool = option("write nothing, and succeed, if no model can give these scores from audio")
+    about: Path | None = option("text file that describes the calibration speakers")
+    scorer: list[Path] = option("a scoring step's output, made with --save-scorer; one per system", required=True)
+    audio: Path = option("folder with the trials' data directories, enroll/ and test/", required=True)
+    trials: Path = positional("labelled trials to calibrate and validate on")
+    scores: list[Path] = positional("each system's normalised scores, named for it")
 
 
-def survey(job: Job, engine: Engine, scored: Scored) -> tuple[list[Surveyed], Survey]:
-    """Some of the trials' recordings, from their audio."""
-    spans, speakers, questioned, trials, people = [], [], [], scored.trials, scored.speakers()
-    sides = (
-        (scored.enroll, trials.models, trials.model, people.model),
-        (scored.test, trials.tests, trials.test, people.test),
-    )
-    for data, names, index, person in sides:
-        assert data
-        speaker_of = dict(zip(index.tolist(), person.tolist(), strict=True))
-        members = [(each, speaker_of[place]) for place, name in enumerate(names) for each in data.members(name)]
-        qualities = qualities_of(data, [utterance for utterance, _ in members])
-        assert qualities is not None
-        by_content = np.argsort(qualities[:, quality.SNR])
-        for place in by_content[np.linspace(0, len(members) - 1, min(len(members), SURVEYED)).astype(int)]:
-            spans.append(data.audio(members[place][0], job.settings.data.channel))
-            speakers.append(members[place][1])
-            questioned.append(data is scored.test)
-    engine.warm_up()
-    surveyed = list(job.executor.map(partial(survey_one, engine), spans, "recordings", processes=True))
-    return surveyed, Survey.of(surveyed, np.array(speakers), np.array(questioned))
+def read_engine(args: ExportModelArguments) -> Engine:
+    if len(args.scorer) != len(args.scores):
+        raise InputError("give one --scorer for each score file, in the same order.")
+    config, scorers = Config(args.config, args.set), {}
+    for path, folder in zip(args.scores, args.scorer, strict=True):
+        if not (folder / "scorer.npz").is_file():
+            raise NotReproducibleError(f"{folder} has no scorer.npz. {CHANGED}.")
+        scorer = store.load(folder / "scorer.npz", Scorer)
+        if not scorer.origin.leads_to(scorer.system.takes):
+            raise NotReproducibleError(f"the system {path.stem} takes features or vectors that jfakit did not make.")
+        scorers[path.stem] = replace(scorer, norm=config.settings(path.stem).norm).compact()
+    return Engine(scorers)
 
 
-def population_text(job: Job, scored: Scored) -> str:
+def population_text(about: Path | None, scored: Scored) -> str:
     """The trials are the user's own list, so the report must say whether they could flatter the model."""
-    text = (
-        read_text(job.args.about).strip()
-        if job.args.about
-        else "The speakers of the corpus that the recipe calibrated on."
-    )
+    text = read_text(about).strip() if about else "The speakers of the corpus that the recipe calibrated on."
     trials, enroll, test = scored.trials, scored.enroll, scored.test
     if not (enroll and test and enroll["utt2sess"] and test["utt2sess"]):
         return f"{text} Their recording sessions are not known, so trials may pair a session with itself."
@@ -73,40 +65,40 @@ def population_text(job: Job, scored: Scored) -> str:
     return f"{text} {shared or 'None'} of the trials pair a recording session with itself."
 
 
-def export(job: Job) -> None:
-    args = job.args
-    if len(args.scorer) != len(args.scores):
-        raise InputError("give one --scorer for each score file, in the same order.")
-    config, scorers = Config(args.config, args.set), {}
-    for path, folder in zip(args.scores, args.scorer, strict=True):
-        scorers[path.stem] = replace(
-            store.load(folder / "scorer.npz", Scorer), norm=config.settings(path.stem).norm
-        ).compact()
-    scored, train = Scored.labelled(job, args.trials, args.scores), read_checked(args.background)
-    background = qualities_of(train, train.utterances)
-    from_audio = all(scorer.origin.features for scorer in scorers.values())
-    if background is None or not (from_audio and scored.sides and scored.sides.measured):
-        reason = "casework needs systems whose features jfakit made from audio, and the output of measure_quality.py."
-        if not args.if_possible:
-            raise InputError(reason)
-        job.say(f"No model is made: {reason}")
-        return
-    engine = Engine(scorers)
-    surveyed, found = survey(job, engine, scored)
+def make_model(job: Job, args: ExportModelArguments) -> Model:
+    engine, scored = read_engine(args), Scored.labelled(job, args, args.trials, args.scores)
+    train = read_checked(args.background) if args.background else None
+    background = qualities_of(train, train.utterances) if train else None
+    if not (train and background is not None and scored.enroll and scored.sides and scored.sides.measured):
+        raise NotReproducibleError("casework needs the output of measure_quality.py, with side_information = true.")
+    screens = job.settings.data.screen and bool(scored.enroll["wav.scp"])  # format 1's recipes kept no audio here
+    sample = Sample.take(job, engine, scored, args.audio)
+    sample.check_scores(screens)
     population = Population(
-        population_text(job, scored),
+        population_text(args.about, scored),
         scored.scores,
         scored.trials.labels(),
         scored.sides,
         scored.speakers(),
         describe(scored.enroll, scored.trials.models, DataDir.sex),
-        np.stack([each.analysis.fit for each in surveyed]),
+        np.stack([each.analysis.fit for each in sample.recordings()]),
     )
     clusters, settings = find_conditions(background), job.settings.calibration
-    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=found)
+    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=sample.survey())
     marks = tuple(sorted(map(speaker_mark, train.speakers)))
-    Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated).save(job.out)
-    figures = calibrated.validation.figures
+    return Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated, screens)
+
+
+def export(job: Job, args: ExportModelArguments) -> None:
+    try:
+        model = make_model(job, args)
+    except NotReproducibleError as error:
+        if not args.if_possible:
+            raise
+        job.say(f"No model is made: {error}")
+        return
+    model.save(job.out)
+    figures = model.calibrated.validation.figures
     job.say(
         f"without utt2cond, cross-validated: EER {figures['eer']:.1%}, Cllr {figures['cllr']:.3f}, Cllr_min "
         f"{figures['cllr_min']:.3f}"
@@ -114,13 +106,4 @@ def export(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, uses=(*USES, "data.channel"))
-    add_fusion_inputs(step)
-    step.option("--if-possible", "write nothing, and succeed, if the systems cannot score audio", action="store_true")
-    step.input("--about", "text file that describes the calibration speakers")
-    step.input(
-        "--scorer", "a scoring step's output, made with --save-scorer; one per system", action="append", required=True
-    )
-    step.input("trials", "labelled trials to calibrate and validate on")
-    step.input("scores", "each system's normalised scores, named for it", nargs="+")
-    step.main(export)
+    Step(__doc__, ExportModelArguments, uses=(*USES, "data")).main(export)

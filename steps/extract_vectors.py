@@ -5,54 +5,54 @@ With an i-vector extractor these are i-vectors. With an LFA or JFA model they ar
 the kernel of Larcher et al., eq. 4.
 """
 
-from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from jfakit.backend import place
+from jfakit.devices import place
 from jfakit.errors import InputError
-from jfakit.factor.lowrank import Subspace
 from jfakit.files import store
+from jfakit.files.checks import read_checked
 from jfakit.files.tables import LABEL_TABLES
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.origin import check_origin, read_model, read_origin
-from jfakit.stages.recordings import ShardWriter, shard_spans, write_result, write_shards
-from jfakit.stages.stored import Stored, require
+from jfakit.pipeline.extractors import Extracted, Extractor
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.origins import check_origin, read_model, read_origin
+from jfakit.runner.recordings import ShardWriter, shard_spans, write_result, write_shards
+from jfakit.runner.step import Step
+from jfakit.runner.stored import Stored, require
 from jfakit.systems.map import Map
 from jfakit.systems.svm import supervectors
 
 
-def write_vectors(model: Subspace | Map, recordings: Stored, writer: ShardWriter) -> None:
-    if isinstance(model, Subspace):
-        vectors = model.factors(recordings.stats())
+class ExtractVectorsArguments(Arguments):
+    model: Path = positional("directory of an i-vector extractor, or of an LFA or JFA model")
+    stats: Path = positional("directory of statistics")
+
+
+def write_vectors(model: Extractor | Map, recordings: Stored, writer: ShardWriter) -> None:
+    if isinstance(model, Extractor):
+        vectors = model.extract(Extracted(statistics=recordings.stats())).vectors()
     else:
         vectors = supervectors(model, recordings, [1] * len(recordings))
     for row, vector in zip(recordings.rows, place(vectors, "cpu"), strict=True):
         writer.add("vectors", row["utt"], vector)
 
 
-def extract_vectors(job: Job) -> None:
-    trained, data = read_model(job.args.model), read_checked(job.args.stats)
+def extract_vectors(job: Job, args: ExtractVectorsArguments) -> None:
+    trained, data = read_model(args.model), read_checked(args.stats)
     require(data, "first.scp")
-    check_origin(trained.origin, job.args.model, made_by := read_origin(data.path), data.path)
-    model: Subspace | Map
-    if extractor := trained.origin.extractor:
-        model = Subspace.of(job.place(extractor.voices), extractor.gaussians, job.map)
-    elif isinstance(trained.system, Map):
-        model = job.place(trained.system)
-        model.warm_up(job.map)
-    else:
-        raise InputError(f"{job.args.model} holds no i-vector extractor, LFA or JFA model. Check the arguments.")
+    check_origin(trained.origin, args.model, made_by := read_origin(data.path), data.path)
+    extractor = trained.origin.taking("stats")
+    if not isinstance(found := extractor or trained.system, Extractor | Map):
+        raise InputError(f"{args.model} holds no i-vector extractor, LFA or JFA model. Check the arguments.")
+    model = job.place(found)
+    model.warm_up(job.map)
     recordings = Stored.of(data, data.utterances, job.device)
     shards = [recordings[part] for part in shard_spans(len(recordings), 256, smallest=64)]
     write_result(job, data, LABEL_TABLES, write_shards(job, partial(write_vectors, model), shards, "vectors"))
-    # Casework can repeat the way from audio to i-vectors, but not to supervectors.
-    store.save(job.out / "origin.npz", replace(trained.origin, features=made_by.features if extractor else None))
+    origin = made_by if made_by.chain else trained.origin.up_to("stats").without_audio()
+    store.save(job.out / "origin.npz", origin.then(extractor) if extractor else origin.without_audio())
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["vectors.scp"], gpu=True)
-    step.input("model", "directory of an i-vector extractor, or of an LFA or JFA model")
-    step.input("stats", "directory of statistics")
-    step.main(extract_vectors)
+    Step(__doc__, ExtractVectorsArguments, ["vectors.scp"], gpu=True).main(extract_vectors)

@@ -5,22 +5,31 @@ With --model it applies a fusion from train_fusion.py. With --trials it cross-va
 no trial's speakers are in its own calibration data.
 """
 
-from jfakit.backend import Array
+from pathlib import Path
+
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.files import store
 from jfakit.files.trials import read_scores, write_scores
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.fusing import USES, Fusions, Scored, add_fusion_inputs, background_clusters, say_if_uninformative
+from jfakit.runner.arguments import option, positional
+from jfakit.runner.fusing import USES, FusionArguments, Fusions, Scored, background_clusters, say_if_uninformative
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 
-def apply_model(job: Job, scored: Scored) -> Array:
-    fusions, names = store.load(job.args.model / "final.npz", Fusions), [path.stem for path in job.args.scores]
+class FuseScoresArguments(FusionArguments):
+    model: Path | None = option("output of train_fusion.py")
+    trials: Path | None = option("labels of these trials")
+    scores: list[Path] = positional("each system's scores")
+
+
+def apply_model(job: Job, args: FuseScoresArguments, folder: Path, scored: Scored) -> Array:
+    fusions, names = store.load(folder / "final.npz", Fusions), [path.stem for path in args.scores]
     if len(names) != len(fusions.systems) or (
         tuple(names) != fusions.systems and sorted(names) == sorted(fusions.systems)
     ):
         raise InputError(
-            f"{job.args.model} fuses {', '.join(fusions.systems)}. Give one score file for each, in that order."
+            f"{args.model} fuses {', '.join(fusions.systems)}. Give one score file for each, in that order."
         )
     pairs = scored.sides.labelled_pairs() if scored.sides else set()
     if fusions.labelled and pairs and pairs <= set(fusions.labelled_pairs):
@@ -32,24 +41,20 @@ def apply_model(job: Job, scored: Scored) -> Array:
     return fusions.blind.apply(scored.scores, scored.sides)
 
 
-def fuse(job: Job) -> None:
-    if bool(job.args.model) == bool(job.args.trials):
+def fuse(job: Job, args: FuseScoresArguments) -> None:
+    if bool(args.model) == bool(args.trials):
         raise InputError("give either --model, to apply a fusion, or --trials, to cross-validate one.")
-    if job.args.model:
-        scored = Scored.read(job, read_scores(job.args.scores[0])[0], job.args.scores)
-        llrs = apply_model(job, scored)
+    if args.model:
+        scored = Scored.read(args, read_scores(args.scores[0])[0], args.scores)
+        llrs = apply_model(job, args, args.model, scored)
     else:
-        scored = Scored.labelled(job, job.args.trials, job.args.scores)
-        learner = scored.learner(background_clusters(job), job.settings.calibration)
+        assert args.trials
+        scored = Scored.labelled(job, args, args.trials, args.scores)
+        learner = scored.learner(background_clusters(args), job.settings.calibration)
         say_if_uninformative(job, learner.fusion)
         llrs = learner.held_out(scored.speakers(), job.map)
     write_scores(job.out, scored.trials, llrs)
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, uses=USES)
-    step.input("--model", "output of train_fusion.py")
-    step.input("--trials", "labels of these trials")
-    add_fusion_inputs(step)
-    step.input("scores", "each system's scores", nargs="+")
-    step.main(fuse)
+    Step(__doc__, FuseScoresArguments, uses=USES).main(fuse)

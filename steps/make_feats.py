@@ -5,37 +5,42 @@ A directory that has features and no wav.scp is passed on as it is.
 """
 
 from functools import partial
+from pathlib import Path
 
 from jfakit.audio.read import Audio
-from jfakit.features.frontend import extract
 from jfakit.files import store
+from jfakit.files.checks import read_checked
 from jfakit.files.tables import AUDIO_TABLES, LABEL_TABLES
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.settings import Features
-from jfakit.stages.recordings import ShardWriter, map_audio, write_result
-from jfakit.system import Origin
+from jfakit.pipeline.extractors.front_end import FrontEnd
+from jfakit.pipeline.origin import Origin
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.recordings import ShardWriter, map_audio, write_result
+from jfakit.runner.step import Step
 
 
-def write_features(settings: Features, utterance: str, audio: Audio, channel: int, writer: ShardWriter) -> None:
-    features, speech = extract(audio, channel, settings)
+class MakeFeatsArguments(Arguments):
+    data: Path = positional("data directory with wav.scp")
+
+
+def write_features(front_end: FrontEnd, utterance: str, audio: Audio, channel: int, writer: ShardWriter) -> None:
+    features, speech = front_end.all_frames(audio, channel)
     writer.add("feats", utterance, features)
     writer.add("vad", utterance, speech)
 
 
-def make_feats(job: Job) -> None:
-    data, settings = read_checked(job.args.data), job.settings.features
+def make_feats(job: Job, args: MakeFeatsArguments) -> None:
+    data, front_end = read_checked(args.data), FrontEnd(job.settings.features)
     if data["feats.scp"] and not data["wav.scp"]:
         job.say(f"{data.path} has features and no audio; using them as they are")
         data.write(job.out)
         return
-    tables = map_audio(job, data, partial(write_features, settings), settings.sample_rate, "features")
+    if data["feats.scp"]:
+        job.say(f"{data.path / 'feats.scp'} is not used: features are made from wav.scp. Remove that to use yours.")
+    tables = map_audio(job, data, partial(write_features, front_end), front_end.sample_rate, "features")
     write_result(job, data, LABEL_TABLES + AUDIO_TABLES, tables)
-    store.save(job.out / "origin.npz", Origin(settings))
+    store.save(job.out / "origin.npz", Origin((front_end,)))
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["feats.scp"], ["features", "data"])
-    step.input("data", "data directory with wav.scp")
-    step.main(make_feats)
+    Step(__doc__, MakeFeatsArguments, ["feats.scp"], ["features", "data"]).main(make_feats)

@@ -6,15 +6,24 @@ Each system is named by its score file. The last one is taken as the calibrated 
 
 import math
 from functools import partial
+from pathlib import Path
 from typing import Any
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.files.text import read_text, write_csv, write_text
 from jfakit.files.trials import scores_for
 from jfakit.reports import page, plots, results
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.evaluation import SEX_NAMES, Evaluation, add_evaluation_inputs
+from jfakit.runner.arguments import option, positional
+from jfakit.runner.evaluation import SEX_NAMES, Evaluation, EvaluationArguments
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
+
+
+class MakeReportArguments(EvaluationArguments):
+    title: str = option("the report's title", default="Speaker verification results")
+    note: str = option("a sentence to add to that text", default="", metavar="TEXT")
+    about: Path | None = option("text file that says what speech this is")
+    scores: list[Path] = positional("score files")
 
 
 def figures(evaluation: Evaluation, scores: dict[str, Array]) -> list[str]:
@@ -42,25 +51,27 @@ def section(evaluation: Evaluation, scores: dict[str, Array], system: str) -> li
     )
 
 
-def make_report(job: Job) -> None:
-    evaluation = Evaluation.of(job, job.args.scores[-1])
-    scores = {path.stem: scores_for(evaluation.trials, path) for path in job.args.scores}
+def make_report(job: Job, args: MakeReportArguments) -> None:
+    evaluation = Evaluation.of(job, args, args.scores[-1])
+    scores = {path.stem: scores_for(evaluation.trials, path) for path in args.scores}
     order = ["", *reversed(scores)]
     drawn, *tables = job.executor.map(partial(section, evaluation, scores), order, processes=True)
     rows = [row for table in reversed(tables) for row in table]
-    about = read_text(job.args.about).strip() if job.args.about else f"Your own corpus: {job.args.trials}."
+    about = read_text(args.about).strip() if args.about else f"Your own corpus: {args.trials}."
+    about = f"{about} {args.note}".strip()
     if evaluation.unscored:
         about += f" {evaluation.unscored} trials could not be scored and are left out."
     write_csv(job.out / "results.csv", rows)
-    write_text(job.out / "report.html", results.report(job.args.title, about, rows, drawn))
+    write_text(job.out / "report.html", results.report(args.title, about, rows, drawn))
     shown = [row for row in rows if row["condition"] == "all" or row["system"] == order[1]]
     write_text(job.out / "summary.txt", f"{about}\n{results.as_text(shown)}\n")
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["report.html", "results.csv"], ["evaluation", "scoring.allow_missing"])
-    step.option("--title", "the report's title", default="Speaker verification results")
-    step.input("--about", "text file that says what speech this is")
-    add_evaluation_inputs(step)
-    step.input("scores", "score files", nargs="+")
-    step.main(make_report)
+    Step(
+        __doc__,
+        MakeReportArguments,
+        ["report.html", "results.csv"],
+        ["evaluation", "scoring.allow_missing"],
+        is_report=True,
+    ).main(make_report)

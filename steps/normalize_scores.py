@@ -1,18 +1,26 @@
 #!/usr/bin/env python3
 """Normalises scores against the cohort: Z-, T-, ZT-, S- or adaptive S-norm, as norm.method says."""
 
+from pathlib import Path
+
 from jfakit.errors import InputError
 from jfakit.files import store
+from jfakit.files.text import read_text
+from jfakit.files.trial_list import positions
 from jfakit.files.trials import read_scores, write_scores
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
+from jfakit.runner.trial_scoring import NamedCohortScores
 from jfakit.scoring.normalisation import normalise
-from jfakit.stages.score_trials import NamedCohortScores
-from jfakit.trials import positions
 
 
-def normalize(job: Job) -> None:
-    folder = job.args.scored
+class NormalizeScoresArguments(Arguments):
+    scored: Path = positional("output directory of a scoring step")
+
+
+def normalize(job: Job, args: NormalizeScoresArguments) -> None:
+    folder = args.scored
     trials, scores = read_scores(folder / "scores")
     if job.settings.norm.method != "none":
         if not (folder / "cohort.npz").is_file():
@@ -23,12 +31,16 @@ def normalize(job: Job) -> None:
             positions(trials.tests, cohort.tests)[trials.test],
         )
         if (unknown := (model < 0) | (test < 0)).any():
-            raise InputError(f"{trials.where(unknown.argmax())} has no cohort scores. Score it again with --cohort.")
+            raise InputError(
+                f"{trials.where(int(unknown.argmax()))} has no cohort scores. Score it again with --cohort."
+            )
         scores = normalise(scores, model, test, cohort.scores, job.settings.norm)
     write_scores(job.out, trials, scores)
 
 
+def scored_system(args: NormalizeScoresArguments) -> str:
+    return read_text(args.scored / "system").strip() if (args.scored / "system").is_file() else ""
+
+
 if __name__ == "__main__":
-    step = Step(__doc__, uses=["norm"])
-    step.input("scored", "output directory of a scoring step")
-    step.main(normalize)
+    Step(__doc__, NormalizeScoresArguments, uses=["norm"], system=scored_system).main(normalize)

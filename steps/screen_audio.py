@@ -4,14 +4,21 @@
 Later steps take those stretches as silent. Without audio, or with data.screen = false, DATA is passed on as it is.
 """
 
+from pathlib import Path
+
 from jfakit.audio.read import Audio
 from jfakit.errors import UnusableAudioError
 from jfakit.features import detector
 from jfakit.features.screening import screen
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.recordings import ShardWriter, map_audio, write_result
+from jfakit.files.checks import read_checked
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.recordings import ShardWriter, map_audio, write_result
+from jfakit.runner.step import Step
+
+
+class ScreenAudioArguments(Arguments):
+    data: Path = positional("data directory with wav.scp")
 
 
 def write_left_out(utterance: str, audio: Audio, channel: int, writer: ShardWriter) -> None:
@@ -22,8 +29,8 @@ def write_left_out(utterance: str, audio: Audio, channel: int, writer: ShardWrit
         writer.tables["left_out"][utterance] = " ".join(f"{start:.2f} {end:.2f}" for start, end in screening.ranges)
 
 
-def screen_audio(job: Job) -> None:
-    data = read_checked(job.args.data)
+def screen_audio(job: Job, args: ScreenAudioArguments) -> None:
+    data = read_checked(args.data)
     if not (data["wav.scp"] and job.settings.data.screen):
         data.write(job.out)
         return
@@ -34,6 +41,4 @@ def screen_audio(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["utt2spk"], ["data"])
-    step.input("data", "data directory with wav.scp")
-    step.main(screen_audio)
+    Step(__doc__, ScreenAudioArguments, ["utt2spk"], ["data"]).main(screen_audio)

@@ -2,19 +2,26 @@
 """Learns a calibrated fusion of systems from development trials, by prior-weighted logistic regression."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from jfakit.files import store
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.fusing import USES, Fusions, Scored, add_fusion_inputs, background_clusters, say_if_uninformative
+from jfakit.runner.arguments import positional
+from jfakit.runner.fusing import USES, FusionArguments, Fusions, Scored, background_clusters, say_if_uninformative
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 
-def train(job: Job) -> None:
-    scored, settings = Scored.labelled(job, job.args.trials, job.args.scores), job.settings.calibration
-    blind = scored.learner(background_clusters(job), replace(settings, use_conditions=False)).fusion
+class TrainFusionArguments(FusionArguments):
+    trials: Path = positional("labelled development trials")
+    scores: list[Path] = positional("each system's scores on them")
+
+
+def train(job: Job, args: TrainFusionArguments) -> None:
+    scored, settings = Scored.labelled(job, args, args.trials, args.scores), job.settings.calibration
+    blind = scored.learner(background_clusters(args), replace(settings, use_conditions=False)).fusion
     pairs = sorted(scored.sides.labelled_pairs()) if scored.sides else []
     labelled = scored.learner(None, settings).fusion if pairs else None
-    systems = tuple(path.stem for path in job.args.scores)
+    systems = tuple(path.stem for path in args.scores)
     say_if_uninformative(job, blind)
     weights = blind.weights.coefficients[: len(systems)] / blind.layout.spread
     job.log(
@@ -27,8 +34,4 @@ def train(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["final.npz"], USES)
-    add_fusion_inputs(step)
-    step.input("trials", "labelled development trials")
-    step.input("scores", "each system's scores on them", nargs="+")
-    step.main(train)
+    Step(__doc__, TrainFusionArguments, ["final.npz"], USES).main(train)

@@ -4,7 +4,7 @@
 Several directories, or the conditions of one, are pooled, scaled or joined as lfa.combine says.
 """
 
-from jfakit.stages.train_system import main
+from jfakit.runner.system_training import main
 
 if __name__ == "__main__":
     main(__doc__, "lfa")

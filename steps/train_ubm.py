@@ -11,22 +11,28 @@ from pathlib import Path
 
 import numpy as np
 
-from jfakit.backend import Array, place
+from jfakit.devices import Array, place
 from jfakit.errors import InputError
 from jfakit.files import store
+from jfakit.files.checks import read_checked
 from jfakit.files.datadir import DataDir
-from jfakit.files.validation import read_checked
-from jfakit.gmm import em
+from jfakit.gmm import ubm
 from jfakit.gmm.mixture import Gmm
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.origin import MODEL_FILES, read_origin
-from jfakit.stages.recordings import shard_spans
-from jfakit.stages.stored import Stored, require
-from jfakit.stages.training_data import Sharded
-from jfakit.system import Trained
+from jfakit.pipeline.extractors.baum_welch import BaumWelch
+from jfakit.pipeline.origin import Trained
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.origins import MODEL_FILES, read_origin
+from jfakit.runner.recordings import shard_spans
+from jfakit.runner.step import Step
+from jfakit.runner.stored import Stored, require
+from jfakit.runner.training_data import Sharded
 
 TASK_FRAMES = 2**14  # a task holds at least this many, or handing it out would cost more than doing it
+
+
+class TrainUbmArguments(Arguments):
+    feats: Path = positional("data directory with feats.scp")
 
 
 def shuffle_frames(shard: tuple[Stored, Path, list[int]]) -> tuple[int, int]:
@@ -75,11 +81,11 @@ def train(job: Job, data: DataDir, utterances: Sequence[str], gaussians: int, na
     job.log(f"{name}: {sum(counts)} speech frames of {len(utterances)} recordings")
     sampler = partial(sample, job, {shard[1]: count for shard, count in zip(shards, counts, strict=True)})
     settings = replace(job.settings.ubm, gaussians=gaussians)
-    return em.train_ubm(sampler, sum(counts), dims[0], settings, job.settings.seed, job, name)
+    return ubm.train_ubm(sampler, sum(counts), dims[0], settings, job.settings.seed, job, name)
 
 
-def train_ubm(job: Job) -> None:
-    data, size = read_checked(job.args.feats), job.settings.ubm.gaussians
+def train_ubm(job: Job, args: TrainUbmArguments) -> None:
+    data, size = read_checked(args.feats), job.settings.ubm.gaussians
     require(data, "feats.scp")
     sexes = [""]
     if job.settings.ubm.per_gender:
@@ -94,10 +100,10 @@ def train_ubm(job: Job) -> None:
         )
         for sex in sexes
     ]
-    store.save(job.out / "final.npz", Trained(replace(read_origin(data.path), ubm=em.joined(parts))))
+    store.save(
+        job.out / "final.npz", Trained(read_origin(data.path).up_to("frames").then(BaumWelch(ubm.joined(parts))))
+    )
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, MODEL_FILES, ["ubm", "seed"], gpu=True)
-    step.input("feats", "data directory with feats.scp")
-    step.main(train_ubm)
+    Step(__doc__, TrainUbmArguments, MODEL_FILES, ["ubm", "seed"], gpu=True).main(train_ubm)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import subspace_angles
 
-from jfakit.factor.model import FactorModel
+from jfakit.factor.factor_model import FactorModel
 from jfakit.factor.regimens import Corpus
-from jfakit.stats import SpeakerBatch, Stats
-from jfakit.training import InMemory
+from jfakit.gmm.stats import SpeakerBatch, Stats
+from jfakit.gmm.training import InMemory
 
 GAUSSIANS, DIM = 8, 5
 SIZE = GAUSSIANS * DIM

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jfakit.errors import InputError
-from jfakit.exchange import read_ubm
 from jfakit.files import store
 from jfakit.files.archive import ArchiveWriter, index_archive, read_alike, read_entry
+from jfakit.files.exchange import read_ubm
 from jfakit.gmm.mixture import Gmm
 
 MATRIX = np.random.default_rng(0).normal(size=(12, 3)).astype("float32")

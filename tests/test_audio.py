@@ -11,7 +11,7 @@ from jfakit.audio.channels import encode, write_audio
 from jfakit.audio.read import decode, read_scp_entry, resample
 from jfakit.errors import DamagedAudioError, InputError
 from jfakit.files.datadir import DataDir
-from jfakit.stages.stored import Stored
+from jfakit.runner.stored import Stored
 
 SPEECH = speech(3)
 FORMATS = [

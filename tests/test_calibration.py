@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
@@ -7,18 +8,18 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
+from jfakit.config.settings import Calibration, Norm
 from jfakit.errors import InputError
+from jfakit.files.trial_list import Trials
 from jfakit.scoring import metrics
 from jfakit.scoring.learning import Learner
 from jfakit.scoring.logistic import fit_logistic
 from jfakit.scoring.normalisation import CohortScores, normalise
 from jfakit.scoring.side import Side, TrialSides, find_conditions
 from jfakit.scoring.speakers import TrialSpeakers
-from jfakit.settings import Calibration, Norm
-from jfakit.trials import Trials
 
 
-@pytest.mark.parametrize("method", ["z", "t", "zt", "s", "as"])
+@pytest.mark.parametrize("method", get_args(get_type_hints(Norm)["method"]))
 def test_normalisation_equals_a_plain_loop(method):
     rng = np.random.default_rng(0)
     cohort = CohortScores(rng.normal(size=(3, 8)), rng.normal(size=(4, 8)), rng.normal(size=(8, 8)), np.arange(8) // 2)
@@ -35,8 +36,15 @@ def test_normalisation_equals_a_plain_loop(method):
             standard(cohort.of_tests[t, k], [cohort.among[k, j] for j in range(8) if j // 2 != k // 2])
             for k in range(8)
         ]
-        expected.append({"z": z, "t": tn, "zt": standard(z, z_cohort)}.get(method, (z + tn) / 2))
+        by_method = {"none": score, "z": z, "t": tn, "zt": standard(z, z_cohort), "s": (z + tn) / 2, "as": (z + tn) / 2}
+        expected.append(by_method[method])
     np.testing.assert_allclose(normalise(raw, model, test, cohort, Norm(method, top=5)), expected)
+
+
+def test_a_normalisation_without_a_case_is_an_error():
+    cohort = CohortScores(np.eye(3), np.eye(3), np.eye(3), np.arange(3))
+    with pytest.raises(InputError, match="'mine' has no case"):
+        normalise(np.ones(3), np.arange(3), np.arange(3), cohort, Norm("mine"))
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.0917])
@@ -54,7 +62,10 @@ def test_fusion_is_scikit_learns_weighted_logistic_regression(prior):
     )
     np.testing.assert_allclose(design @ fit_logistic(design, target, prior, np.zeros((4, 4))), expected, atol=1e-5)
     np.testing.assert_allclose(
-        Learner(scores, target, None, None, Calibration(prior)).fusion.apply(scores), expected, atol=0.02, rtol=0.01
+        Learner(scores, target, None, None, Calibration(prior, tying=0, max_misleading=0)).fusion.apply(scores),
+        expected,
+        atol=0.02,
+        rtol=0.01,
     )
 
 

@@ -15,9 +15,9 @@ from helpers import ENVIRONMENT, ROOT, copy_tables, custom, run, scores, speech
 from jfakit.audio.channels import Setup, record, write_audio
 from jfakit.audio.read import resample
 from jfakit.casework.case import Scale
-from jfakit.casework.labels import read_ranges
 from jfakit.casework.population import read_population
 from jfakit.files.datadir import DataDir
+from jfakit.files.labels import read_ranges
 
 TEXTGRID = """File type = "ooTextFile"\nObject class = "TextGrid"\n\n0\n40\n<exists>\n2
 "IntervalTier"\n"Zoë"\n0\n40\n2\n0\n16\n""\n16\n32.03\n"words"
@@ -79,7 +79,7 @@ def test_the_model_gives_the_recipes_likelihood_ratio(corpus, tmp_path):
     shutil.rmtree(tmp_path / "work")
     model, enroll, test = jfakit.load_model(model), DataDir.read(own / "eval/enroll"), DataDir.read(own / "eval/test")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("jfakit.casework.validation.NEAR", 100)  # eight speakers are too few to select among
+        patch.setattr("jfakit.pipeline.validation.NEAR", 100)  # eight speakers are too few to select among
         for (known, questioned), llr in expected.items():
             found = compared(
                 model, [enroll["wav.scp"][name] for name in enroll.members(known)], test["wav.scp"][questioned]

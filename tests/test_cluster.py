@@ -4,7 +4,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from helpers import ENVIRONMENT, SMALL, assert_same_scores, command, data_dir, run, speech
-from jfakit.run.cluster import queue_cluster
+from jfakit.runner.cluster import queue_cluster
 from test_runner import wait_until
 
 

@@ -13,8 +13,8 @@ from helpers import ROOT, SMALL, assert_same_scores, copy_tables, custom, run, s
 from jfakit.audio.channels import write_audio
 from jfakit.files.datadir import DataDir
 from jfakit.files.trials import read_trials, scores_for
+from jfakit.runner.stored import Stored
 from jfakit.scoring import metrics
-from jfakit.stages.stored import Stored
 
 FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
 SETS = ("train", "eval/enroll", "eval/test")
@@ -167,15 +167,7 @@ def test_steps_run_alone(corpus, finished, tmp_path):
     sides = [stats / "eval/enroll", stats / "eval/test"]
 
     def step(name, *arguments):
-        run(
-            f"steps/{name}.py",
-            "--config",
-            ROOT / "egs/custom/conf/default.toml",
-            "--config",
-            SMALL,
-            *arguments,
-            cwd=tmp_path,
-        )
+        run(f"steps/{name}.py", "--config", SMALL, *arguments, cwd=tmp_path)
 
     step("train_lfa", stats / "train", "lfa")
     step("convert_model", "lfa", "alize")

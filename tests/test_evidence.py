@@ -14,13 +14,14 @@ import jfakit
 from helpers import ROOT, data_dir, run, speech
 from jfakit.audio.channels import Setup, at_peak, record, through_codec, write_audio
 from jfakit.audio.read import Audio, resample
-from jfakit.casework.adaptation import _levels
-from jfakit.casework.contrast import Contrast
 from jfakit.casework.exhibit import Exhibit
-from jfakit.casework.labels import read_ranges
 from jfakit.features.screening import screen
 from jfakit.files.archive import read_entry
 from jfakit.files.datadir import DataDir
+from jfakit.files.labels import read_ranges
+from jfakit.pipeline.adaptation import _levels
+from jfakit.pipeline.contrast import Contrast
+from jfakit.pipeline.extractors.front_end import FrontEnd
 from nuisances import BESIDE, ON_SPEECH, tune, with_nuisance
 from voices import Voice
 
@@ -279,12 +280,12 @@ def test_two_parts_of_one_recording_are_refused(model, calls, channels, width, c
 
 def test_overlapping_speech_is_dropped_where_the_model_drops_it(model, calls, tmp_path):
     def dropping(scorer):
-        features = scorer.origin.features
-        vad = replace(features.vad, energy="samples", remove_overlap=True)
-        return replace(scorer, origin=replace(scorer.origin, features=replace(features, vad=vad)))
+        front_end, *rest = scorer.origin.chain
+        vad = replace(front_end.features.vad, energy="samples", remove_overlap=True)
+        return replace(scorer, origin=jfakit.Origin((FrontEnd(replace(front_end.features, vad=vad)), *rest)))
 
     engine = type(model.engine)({name: dropping(scorer) for name, scorer in model.engine.scorers.items()})
     other = np.where(np.arange(len(calls[1])) < 64_000, calls[1], 0) * calls[0].std() / calls[1].std()
     file = saved(tmp_path / "call.wav", np.stack([calls[0], other], axis=1) / 3)
-    times = Exhibit.read(jfakit.Recording(file, 1), engine).analysis.times[0]
+    times = Exhibit.read(jfakit.Recording(file, 1), engine).analysis.times
     assert np.sum(times < 8) < 0.7 * np.sum(times > 8)

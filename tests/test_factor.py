@@ -5,12 +5,12 @@ import pytest
 from scipy.stats import multivariate_normal
 
 import planted
-from jfakit.backend import inverse_cholesky
+from jfakit.config.settings import Ivector, JfaSettings, LfaSettings
+from jfakit.devices import inverse_cholesky
 from jfakit.errors import InputError
 from jfakit.factor import em, lowrank, regimens
-from jfakit.factor.model import Inference
-from jfakit.settings import Ivector, Jfa, Lfa
-from jfakit.training import InMemory, Trainer
+from jfakit.factor.factor_model import Inference
+from jfakit.gmm.training import InMemory, Trainer
 from planted import DIM, EMPTY, GAUSSIANS, SIZE, angle
 
 
@@ -98,7 +98,7 @@ def test_the_low_rank_update_is_equations_2_13_to_2_16():
 @pytest.mark.parametrize("passes", [0, 2])
 def test_lfa_and_the_ivector_extractor_recover_planted_subspaces(passes):
     truth, trainer = planted.model(0, 2).with_relevance(14), Trainer()
-    found = regimens.train_lfa(EMPTY, planted.corpus(truth), Lfa(2, 14, passes, 10), 0, trainer)
+    found = regimens.train_lfa(EMPTY, planted.corpus(truth), LfaSettings(2, 14, passes, 10), 0, trainer)
     assert angle(found.channels, truth.channels) < 3
     np.testing.assert_allclose(found.channels.T @ found.channels, truth.channels.T @ truth.channels, atol=0.15)
     truth = planted.model(3, 0)
@@ -110,7 +110,7 @@ def test_lfa_and_the_ivector_extractor_recover_planted_subspaces(passes):
 @pytest.mark.parametrize(("regimen", "limit"), [("pca", 25), ("simultaneous", 10), ("disjoint", 25), ("coupled", 10)])
 def test_each_regimen_recovers_u_and_v(regimen, limit):
     truth, trainer = planted.model(), Trainer()
-    settings = Jfa(3, 2, regimen, "none", iterations=25, pca_passes=1)
+    settings = JfaSettings(3, 2, regimen, "none", iterations=25, pca_passes=1)
     found = regimens.train_jfa(EMPTY, planted.corpus(truth, sessions=6), None, settings, 0, trainer)
     assert angle(found.voices, truth.voices) < limit and angle(found.channels, truth.channels) < limit
     if regimen != "pca":
@@ -120,7 +120,7 @@ def test_each_regimen_recovers_u_and_v(regimen, limit):
 def test_pca_is_the_eigendecomposition_of_the_scatter():
     batch = planted.draw(planted.model(), [4] * 50)
     found = regimens.train_jfa(
-        EMPTY, regimens.Corpus(InMemory([batch]), 50, 200), None, Jfa(3, 2, "pca", "none"), 0, Trainer()
+        EMPTY, regimens.Corpus(InMemory([batch]), 50, 200), None, JfaSettings(3, 2, "pca", "none"), 0, Trainer()
     )
     points = (batch.stats.first / (batch.stats.counts.repeat(DIM, axis=1) + 14)).reshape(50, 4, SIZE)
     within = (points - points.mean(axis=1, keepdims=True)).reshape(200, SIZE)
@@ -154,7 +154,7 @@ def test_pure_models_climb_and_find_the_mean_and_variance(part, update):
 @pytest.mark.parametrize("way", ["joint", "decoupled"])
 def test_d_is_recovered_beside_u_and_v(way):
     truth, trainer = planted.model(diagonal=0.2), Trainer()
-    settings = Jfa(3, 2, "coupled", way, relevance=4, iterations=12, update_variance=way == "decoupled")
+    settings = JfaSettings(3, 2, "coupled", way, relevance=4, iterations=12, update_variance=way == "decoupled")
     found = regimens.train_jfa(
         EMPTY, planted.corpus(truth, 400), planted.corpus(truth, 400, seed=1), settings, 0, trainer
     )
@@ -190,7 +190,7 @@ def test_a_weight_is_the_same_as_repeating_the_data():
 def test_a_rank_that_the_data_cannot_support_is_explained():
     few = planted.corpus(planted.model(), 4, 2)
     with pytest.raises(InputError, match="each eigenvoice needs a speaker, and there are 4"):
-        regimens.train_jfa(EMPTY, few, None, Jfa(eigenvoices=10), 0, Trainer())
+        regimens.train_jfa(EMPTY, few, None, JfaSettings(eigenvoices=10), 0, Trainer())
     with pytest.raises(InputError, match="8 recordings of 4 speakers give 4"):
-        regimens.train_lfa(EMPTY, few, Lfa(rank=5), 0, Trainer())
-    assert len(regimens.train_lfa(EMPTY, few, Lfa(), 0, Trainer()).channels) == 2
+        regimens.train_lfa(EMPTY, few, LfaSettings(rank=5), 0, Trainer())
+    assert len(regimens.train_lfa(EMPTY, few, LfaSettings(), 0, Trainer()).channels) == 2

@@ -7,13 +7,13 @@ import pytest
 from helpers import ROOT, speech
 from jfakit.audio.channels import Setup, record
 from jfakit.audio.read import Audio, resample
-from jfakit.config import Config
+from jfakit.config.reading import Config
+from jfakit.config.settings import Features, Vad
 from jfakit.errors import UnusableAudioError
 from jfakit.features import cepstra, quality, spectra
 from jfakit.features.frontend import extract
 from jfakit.features.pitch import pitch_features
 from jfakit.features.selection import runs, select_speech
-from jfakit.settings import Features, Vad
 
 
 def front_end(*names):
@@ -38,7 +38,16 @@ def test_mfcc_with_kaldis_settings_are_kaldis(rate, window):
     referee.accept_waveform(rate, samples.tolist())
     expected = np.array([referee.get_frame(i) for i in range(referee.num_frames_ready)])
     settings = Features(
-        rate, window=window, filters=23, low_hz=20, high_hz=rate / 2, cepstra=(12,), energy_orders=(0,), lifter=22
+        rate,
+        window=window,
+        warp_hz=700,
+        root=0,
+        filters=23,
+        low_hz=20,
+        high_hz=rate / 2,
+        cepstra=(12,),
+        energy_orders=(0,),
+        lifter=22,
     )
     ours = cepstra.cepstra(cepstra.filter_energies(samples, rate, settings), settings)
     ours[:, 0] = spectra.log_energy(spectra.frame_view(samples, *cepstra.frame_sizes(settings, rate)))
@@ -96,7 +105,7 @@ def test_long_pauses_are_not_speech():
 def test_morphology_fills_short_gaps_and_drops_short_bursts():
     energy = np.random.default_rng(0).normal(0, 0.01, 300)
     energy[50:100] = energy[102:150] = energy[200:202] = 8
-    assert runs(select_speech(energy, Vad(min_gap_ms=50, min_speech_ms=50), 10)).tolist() == [[50, 150]]
+    assert runs(select_speech(energy, Vad(max_share=1, min_gap_ms=50, min_speech_ms=50), 10)).tolist() == [[50, 150]]
 
 
 def test_overlap_is_removed_but_an_echo_is_not_overlap():

@@ -6,15 +6,15 @@ import pytest
 from scipy.special import logsumexp
 from sklearn.mixture import GaussianMixture
 
-from jfakit import exchange
+from jfakit.config.settings import Ubm
 from jfakit.errors import InputError
+from jfakit.files import exchange
 from jfakit.files.archive import ArchiveWriter, index_archive, read_entry
-from jfakit.gmm import em
+from jfakit.gmm import ubm
 from jfakit.gmm.mixture import Gmm
+from jfakit.gmm.stats import collect
 from jfakit.gmm.topn import Alignment, model_table
-from jfakit.settings import Ubm
-from jfakit.stats import collect
-from jfakit.training import InMemory, Trainer
+from jfakit.gmm.training import InMemory, Trainer
 
 
 def planted(size, dim=6, frames=3000, offset=0.0, spread=2.0):
@@ -37,7 +37,7 @@ def test_one_em_step_is_scikit_learns(offset):
     gmm, frames = planted(8, offset=offset)
     start = {"weights_init": gmm.weights, "means_init": gmm.means, "precisions_init": 1 / gmm.variances}
     referee = GaussianMixture(8, covariance_type="diag", reg_covar=0, max_iter=1, **start).fit(frames.astype(float))
-    ours, objective = em.em_iteration(gmm, InMemory(np.array_split(frames, 3)), 1e-9)
+    ours, objective = ubm.em_iteration(gmm, InMemory(np.array_split(frames, 3)), 1e-9)
     assert objective == pytest.approx(referee.lower_bound_, abs=1e-4)
     for found, expected in zip(
         (ours.weights, ours.means, ours.variances),
@@ -66,7 +66,9 @@ def test_training_finds_a_planted_mixture_and_keeps_the_floor():
 
     def train(floor):
         trainer = Trainer()
-        return em.train_ubm(lambda *_: InMemory([frames]), len(frames), 6, Ubm(4, 20, 1, 5, floor), 0, trainer), trainer
+        return ubm.train_ubm(
+            lambda *_: InMemory([frames]), len(frames), 6, Ubm(4, 20, 1, 5, floor), 0, trainer
+        ), trainer
 
     gmm, trainer = train(1e-3)
     assert np.abs(gmm.means[:, None] - truth.means).max(axis=2).min(axis=0).max() < 0.1
@@ -76,7 +78,7 @@ def test_training_finds_a_planted_mixture_and_keeps_the_floor():
 
 def test_too_few_frames_for_the_gaussians_is_explained():
     with pytest.raises(InputError, match="at most 5"):
-        em.train_ubm(None, 100, 6, Ubm(64), 0, Trainer())
+        ubm.train_ubm(None, 100, 6, Ubm(64), 0, Trainer())
 
 
 @pytest.mark.parametrize("top", [3, 40])
@@ -97,7 +99,7 @@ def test_top_n_scoring_is_alizes_rule(top):
 def test_an_exported_ubm_comes_back_and_a_cut_one_is_refused(tmp_path, write):
     gmm, path = planted(5)[0], tmp_path / "ubm"
     write(path, gmm)
-    for name, array in vars(exchange.read_ubm(path)).items():
+    for name, array in exchange.read_ubm(path)._asdict().items():
         np.testing.assert_allclose(array, getattr(gmm, name), rtol=1e-5)
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match="not a Kaldi DiagGmm or an ALIZE"):

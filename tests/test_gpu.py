@@ -1,7 +1,7 @@
 import pytest
 
 from helpers import ENVIRONMENT, ROOT, assert_same_scores, custom, run, scores
-from jfakit.backend import device_namespace
+from jfakit.devices import device_namespace
 from jfakit.errors import InputError
 
 

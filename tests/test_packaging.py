@@ -6,7 +6,7 @@ import sys
 import zipfile
 
 from helpers import ENVIRONMENT, ROOT, SMALL
-from jfakit.settings import Settings
+from jfakit.config.settings import Settings
 
 
 def test_a_wheel_built_from_the_sdist_gives_recipes_that_run(corpus, tmp_path):

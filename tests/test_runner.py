@@ -15,7 +15,7 @@ import pytest
 from helpers import ENVIRONMENT, SMALL, assert_same_scores, command, copy_tables, custom, data_dir, remade, run, speech
 from jfakit.audio.channels import write_audio
 from jfakit.files import store
-from jfakit.stages.origin import read_model
+from jfakit.runner.origins import read_model
 
 FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
 
@@ -49,17 +49,18 @@ def test_a_rerun_redoes_exactly_what_depends_on_a_change(corpus, tmp_path):
         return custom(own, work, "--stop-stage", 8, *arguments, **options)
 
     assert "Stage 1 has not finished: run with --stage 1" in rerun("--stage", 5, fails=True)
-    assert len(remade(rerun())) == 15
+    assert len(remade(rerun())) == 18
     assert remade(rerun()) == []
     assert remade(rerun("--stage", 8)) == ["score_system", "normalize_scores"]
     assert (
-        "ubm.gaussians" not in (stale := rerun("--stage", 7, "--set", "ubm.gaussians=8", fails=True))
+        "ubm.gaussians" in (stale := rerun("--stage", 7, "--set", "ubm.gaussians=8", fails=True))
         and "Run with --stage 4" in stale
     )
     write_audio(audio, speech(5), 8000)
     changed = rerun()
     assert remade(changed) == [
         "import_corpus",
+        "screen_audio",
         "make_feats",
         "measure_quality",
         "compute_stats",
@@ -77,11 +78,13 @@ def test_a_rerun_redoes_exactly_what_depends_on_a_change(corpus, tmp_path):
     assert read_model(work / "exp/systems/lfa/model").origin.ubm.size == 4
 
 
-def test_changed_code_is_a_change(finished, tmp_path):
+def test_changed_code_is_a_change_and_a_comment_is_none(finished, tmp_path):
     program = Path(shutil.copy(Path(__file__).parents[1] / "utils/copy_trials.py", tmp_path))
     arguments = program, finished / "data/eval/trials", tmp_path / "trials"
     assert remade(run(*arguments)) and not remade(run(*arguments))
-    program.write_text(program.read_text() + "# edited\n")
+    program.write_text(program.read_text().replace("Rewrites", "Writes") + "# edited\n")
+    assert not remade(run(*arguments))
+    program.write_text(program.read_text() + "EDITED = True\n")
     assert remade(run(*arguments))
 
 
@@ -102,22 +105,23 @@ def test_twenty_kills_and_a_full_disk_change_no_score(corpus, finished, tmp_path
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     assert "Free some disk space" in custom(corpus, tmp_path, fails=True, preexec_fn=small_disk)
-    rng = random.Random(0)
-    for _ in range(20):
-        arguments = command("egs/custom/run.sh", "--corpus", corpus, "--work", tmp_path, "--config", SMALL, "--nj", 2)
+    rng, interrupted = random.Random(0), set()
+    arguments = "--corpus", corpus, "--work", tmp_path, "--config", SMALL, "--nj", 2
+    for kill in range(20):  # each run redoes a stage, so that it always has something to be killed in
+        custom(corpus, tmp_path, "--stop-stage", stage := 1 + kill // 2)
         with subprocess.Popen(
-            arguments,
+            command("egs/custom/run.sh", *arguments, "--stage", stage),
             env=ENVIRONMENT,
             start_new_session=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         ) as process:
-            making = (line for line in process.stdout if ": making " in line)
-            if next(making, None) and (rng.random() < 0.5 or next(making, None)):
-                time.sleep(rng.uniform(0, 0.15))
-                os.killpg(process.pid, signal.SIGKILL)
-            process.stdout.read()
+            interrupted |= set(remade(next(line for line in process.stdout if ": making " in line)))
+            time.sleep(rng.uniform(0, 0.15))
+            os.killpg(process.pid, signal.SIGKILL)
+        assert process.returncode == -signal.SIGKILL
+    assert len(interrupted) > 7
     custom(corpus, tmp_path)
     assert_same_scores(finished / FINAL, tmp_path / FINAL)
 
@@ -172,15 +176,23 @@ def test_no_worker_is_left_behind(tmp_path, how):
 
 def test_models_and_data_of_different_origins_are_refused(finished, corpus, tmp_path):
     exp, test = finished / "exp", corpus / "eval/test"
-    run("steps/make_feats.py", test, tmp_path / "other")
+    run(
+        "steps/make_feats.py",
+        "--set",
+        "features.window=povey",
+        "--set",
+        "features.cepstra=[20,20]",
+        test,
+        tmp_path / "other",
+    )
     assert "different front ends: features.window" in run(
         "steps/compute_stats.py", exp / "main/ubm", tmp_path / "other", tmp_path / "x", fails=True
     )
     run("steps/train_ubm.py", "--set", "ubm.gaussians=16", exp / "main/feats/train", tmp_path / "ubm")
     sides = exp / "main/stats/eval/enroll", exp / "main/stats/eval/test", corpus / "eval/trials"
-    assert "different ubms" in run("steps/score_gmm.py", tmp_path / "ubm", *sides, tmp_path / "x", fails=True)
+    assert "different UBMs" in run("steps/score_gmm.py", tmp_path / "ubm", *sides, tmp_path / "x", fails=True)
     run("steps/convert_model.py", tmp_path / "ubm", tmp_path / "foreign")
-    assert "have 63" in run(
+    assert "have 42" in run(
         "steps/compute_stats.py", tmp_path / "foreign/alize.gmm", tmp_path / "other", tmp_path / "x", fails=True
     )
     assert "Run steps/make_feats.py first" in run("steps/train_ubm.py", test, tmp_path / "x", fails=True)

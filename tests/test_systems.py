@@ -7,17 +7,16 @@ from scipy.stats import multivariate_normal
 from sklearn.svm import SVC
 
 import planted
+from jfakit.config.settings import PldaSettings, Scoring
 from jfakit.factor.compensation import compensate_frames
 from jfakit.factor.margin import Negatives
-from jfakit.factor.plda import Plda, train_plda
+from jfakit.factor.two_covariance import Plda, train_plda
+from jfakit.gmm.stats import collect
+from jfakit.gmm.training import Trainer
+from jfakit.pipeline.scorer import Analysed
 from jfakit.scoring import metrics
-from jfakit.scoring.scorer import Analysed
-from jfakit.settings import Plda as PldaSettings
-from jfakit.settings import Scoring
-from jfakit.stats import collect
 from jfakit.systems.lfa import Lfa
 from jfakit.systems.svm import Svm, supervectors
-from jfakit.training import Trainer
 from test_gmm import log_densities
 from test_gmm import planted as planted_gmm
 

@@ -9,15 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import data_dir, run
-from jfakit.config import Config
+from jfakit.config.reading import Config
 from jfakit.errors import InputError
+from jfakit.files.checks import read_checked
 from jfakit.files.datadir import DataDir, combine, from_rows
 from jfakit.files.pairing import make_trials
 from jfakit.files.tables import FORMS, read_table
 from jfakit.files.text import write_csv
+from jfakit.files.trial_list import Trials
 from jfakit.files.trials import read_scores, read_trials, scores_for, write_scores, write_trials
-from jfakit.files.validation import read_checked
-from jfakit.trials import Trials
 
 SAVED_AS = {
     "clean": lambda text, header: text,

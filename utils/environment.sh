@@ -9,7 +9,7 @@ install_environment() {
     [[ $python ]] || { echo "jfakit needs Python 3.11 or later on PATH." >&2; return 1; }
     "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
   done
-  "$python" -I "$JFAKIT_ROOT/steps/jfakit/run/lock.py" "another installation" <&8
+  "$python" -I "$JFAKIT_ROOT/steps/jfakit/runner/lock.py" "another installation" <&8
   ! cmp -s "$JFAKIT_ROOT/pyproject.toml" "$venv/installed$extra" || return 0
   echo "Installing jfakit into $venv" >&2
   "$python" -m venv "$venv" || return 1
@@ -21,7 +21,7 @@ install_environment() {
   cp "$JFAKIT_ROOT/pyproject.toml" "$venv/installed" && cp "$JFAKIT_ROOT/pyproject.toml" "$venv/installed$extra"
 }
 
-# make_environment [EXTRA]: the checkout's .venv, installed again whenever pyproject.toml changes.
+# make_environment EXTRA: the checkout's .venv, installed again whenever pyproject.toml changes.
 make_environment() {
   local venv=$JFAKIT_ROOT/.venv
   if ! cmp -s "$JFAKIT_ROOT/pyproject.toml" "$venv/installed${1:-}"; then
@@ -36,14 +36,17 @@ choose_python() {
   elif [[ -f $JFAKIT_ROOT/.python ]]; then # written by `jfakit new`
     JFAKIT_PYTHON=$(<"$JFAKIT_ROOT/.python")
   elif ! JFAKIT_PYTHON=$(python3 -Ic 'import sys, importlib.util as u; assert u.find_spec("jfakit"); print(sys.executable)' 2>/dev/null); then
-    make_environment
+    make_environment ""
   fi
 }
 
+# activate [RECIPE]: its local/systems come before the shared ones.
 activate() {
   choose_python || return 1
   PATH=$(dirname "$JFAKIT_PYTHON"):$PATH
   export JFAKIT_PYTHON PATH PYTHONUTF8=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
   export PYTHONPATH=$JFAKIT_ROOT/steps:$JFAKIT_ROOT/local${PYTHONPATH:+:$PYTHONPATH}
-  export JFAKIT_SYSTEMS=${JFAKIT_SYSTEMS:-$JFAKIT_ROOT/local/systems}
+  local folders=${JFAKIT_SYSTEMS:-$JFAKIT_ROOT/local/systems}
+  [[ ! ${1:-} || ! -d $1/local/systems ]] || folders=$(realpath -- "$1/local/systems"):$folders
+  export JFAKIT_SYSTEMS=$folders
 }

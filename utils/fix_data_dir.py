@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from jfakit.errors import InputError, reported, some
+from jfakit.files.checks import kaldi_order_problems, repaired
 from jfakit.files.datadir import DataDir
-from jfakit.files.validation import kaldi_order_problems, repaired
-from jfakit.run.output import set_aside
+from jfakit.runner.output import set_aside
 
 
 def fix(folder: Path) -> None:

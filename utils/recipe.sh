@@ -1,10 +1,12 @@
-# Sourced by each run.sh: options, help, the work directory's lock, and the functions `stage` and `run`.
+# Sourced by each run.sh: options, help, the work directory's lock, and the functions that call steps.
 # shellcheck shell=bash disable=SC2034,SC2154
 
 set -euo pipefail
 recipe=$(cd "$(dirname "$0")" && pwd)
 option_names=" " option_help="" stage_files=("$0") configs=(--config "$recipe/conf/default.toml") user_configs=()
-queued=()
+queued=() swaps=() stage='' stop_stage='' corpus='' librispeech=''
+called_by_recipe=${JFAKIT_CALLER:-} # by a recipe that has prepared the corpus, and holds the lock
+unset JFAKIT_CALLER
 
 fail() {
   echo "run.sh: error: $*" >&2
@@ -19,11 +21,23 @@ option() {
 }
 
 show_help() {
-  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+  sed -n '2,/^\([^#]\|$\)/s/^# \{0,1\}//p' "$0"
   printf '\nusage: run.sh [options]\n%s' "$option_help"
-  printf '  %-22s %s\n' "--config FILE" "TOML settings over conf/default.toml; may be repeated" "--set TABLE.NAME=VALUE" "one setting"
+  printf '  %-22s %s\n' "--config FILE" "TOML settings over conf/default.toml; may be repeated" "--set TABLE.NAME=VALUE" "one setting" \
+    "--swap STEP=PROGRAM" "run PROGRAM in place of steps/STEP.py; may be repeated"
   printf '\nstages:\n'
   sed -n 's/^if stage \([0-9]*\) "\([^"]*\)".*/  \1	\2/p' "${stage_files[@]}" | sort -n
+}
+
+add_swap() {
+  local step=${1%%=*} program=${1#*=}
+  step=$(basename -- "$step" .py)
+  [[ $1 == ?*=?* ]] || fail "write --swap $1 as STEP=PROGRAM, for example normalize_scores=./mine.py."
+  [[ -f $recipe/steps/$step.py ]] || fail "--swap $1: there is no steps/$step.py."
+  [[ -e $program || ! -e $recipe/$program ]] || program=$recipe/$program
+  [[ -e $program ]] || program=$(type -P -- "$program") || fail "--swap $1: there is no such program."
+  [[ -f $program && -x $program ]] || fail "--swap $1: the program is not executable. Run chmod +x on it."
+  swaps+=("$step=$(realpath --no-symlinks -- "$program")")
 }
 
 parse_options() {
@@ -33,7 +47,7 @@ parse_options() {
     [[ $1 == --* ]] || fail "unexpected argument '$1'. See --help."
     [[ $1 != *=* ]] || set -- "${1%%=*}" "${1#*=}" "${@:2}"
     name=${1#--} && name=${name//_/-}
-    [[ "${option_names}config set " == *" $name "* ]] || fail "there is no option $1. See --help."
+    [[ "${option_names}config set swap " == *" $name "* ]] || fail "there is no option $1. See --help."
     (($# > 1)) || fail "$1 needs a value."
     value=$2
     case $name in
@@ -42,6 +56,7 @@ parse_options() {
         user_configs+=(--config "$value")
         ;;
       set) user_configs+=(--set "$value") ;;
+      swap) add_swap "$value" ;;
       stage | stop-stage | nj)
         [[ $value =~ ^[0-9]{1,6}$ ]] || fail "$1 needs a whole number, not '$value'."
         printf -v "${name//-/_}" %d "$((10#$value))"
@@ -60,8 +75,9 @@ start_recipe() {
   option device "cpu|cuda" cpu "where statistics, subspaces and scores are computed"
   parse_options "$@"
   local last
-  last=$(show_help | awk 'END { print $1 }')
-  ((${stage:-0} <= last)) || fail "there is no stage $stage; the last is $last."
+  last=$(show_help | tail -n 1 | cut -f 1)
+  [[ ! $called_by_recipe ]] || last=999999
+  ((${stage:-0} <= last)) || fail "there is no stage $stage; the last is $((last))."
   ((${stage:-0} <= ${stop_stage:-last})) || fail "--stop-stage $stop_stage comes before --stage $stage."
   [[ $nj != 0 ]] || fail "--nj must be at least 1."
   [[ $device == cpu || $device == cuda ]] || fail "--device is cpu or cuda, not '$device'."
@@ -69,10 +85,12 @@ start_recipe() {
   source "$recipe/path.sh" && source "$recipe/cmd.sh"
   mkdir -p -- "$work/data" "$work/exp/.stage"
   work=$(CDPATH='' cd -- "$work" && pwd) && data=$work/data exp=$work/exp
-  exec 9>"$exp/.stage/recipe.lock" # the lock lives as long as any process of this run
-  "$JFAKIT_PYTHON" -m jfakit.run.lock "another run in $work" <&9
   export JFAKIT_NJ=$nj JFAKIT_DEVICE=$device JFAKIT_UNMADE=$exp/.stage/unmade
+  [[ ! $called_by_recipe ]] || return 0
+  exec 9>"$exp/.stage/recipe.lock" # the lock lives as long as any process of this run
+  "$JFAKIT_PYTHON" -m jfakit.runner.lock "another run in $work" <&9
   : >"$JFAKIT_UNMADE"
+  : >"$exp/.stage/swapped"
 }
 
 # stage N TITLE: true if the stage's steps should be called. Before --stage they only check their output.
@@ -99,14 +117,18 @@ queue() {
 }
 
 run_queue() {
-  ((${#queued[@]} == 0)) || "$JFAKIT_PYTHON" -m jfakit.run.together "${queued[@]}"
+  ((${#queued[@]} == 0)) || "$JFAKIT_PYTHON" -m jfakit.runner.together "${queued[@]}"
   queued=()
 }
 
 step_command() {
-  local program=$recipe/$1
+  local program=$recipe/$1 swap swapped=''
   [[ $1 != /* ]] || program=$1
-  command=("$JFAKIT_PYTHON" "$program" "${configs[@]}" ${user_configs[@]+"${user_configs[@]}"} "${@:2}")
+  for swap in "${swaps[@]}"; do
+    [[ $1 != "steps/${swap%%=*}.py" ]] || swapped=${swap#*=}
+  done
+  [[ ! $swapped ]] || echo "$1" >>"$exp/.stage/swapped"
+  command=(env "JFAKIT_SWAP=$swapped" "$JFAKIT_PYTHON" "$program" "${configs[@]}" "${user_configs[@]}" "${@:2}")
 }
 
 # have_corpus MESSAGE: false if the run starts after the stage that reads the corpus and none was named.
@@ -123,15 +145,50 @@ build_standin() {
 }
 
 show_results() {
+  local swap
+  for swap in "${swaps[@]}"; do
+    grep -qxF "steps/${swap%%=*}.py" "$exp/.stage/swapped" ||
+      fail "--swap ${swap%%=*} had no effect: this run has no call of steps/${swap%%=*}.py. See run.sh for its steps."
+  done
   cat "$exp/summary.txt" 2>/dev/null || true
   echo "Report: $exp/report.html"
 }
 
-# start_verification: start_recipe for the recipes that source steps/verification_stages.sh. They share egs/custom's
-# systems, and their own conf/default.toml changes what it needs to.
-start_verification() {
+option_systems() {
   option systems "'A B'" "" "which systems to fuse: map, lfa, jfa, svm, reverse, plda, embeddings or the config's own"
-  stage_files+=("$recipe/steps/verification_stages.sh")
-  [[ $recipe -ef $recipe/../custom ]] || configs=(--config "$recipe/../custom/conf/default.toml" "${configs[@]}")
+}
+
+# write_plan: resolves the config and the corpus into the lists that `plan NAME` prints.
+write_plan() {
+  local source=$data part steps=("${swaps[@]%%=*}")
+  if [[ -d $corpus ]]; then
+    source=$corpus
+    for part in train dev eval augmented; do
+      [[ $(realpath -- "$corpus/$part")/ != "$(realpath -- "$data/$part")"/* ]] ||
+        fail "the corpus is where this run writes its checked copy, $data/$part. Give another --work DIR."
+    done
+  elif [[ $corpus ]] && ((${stage:-0} <= 1)); then
+    fail "the corpus $corpus is not a folder."
+  fi
+  run utils/write_plan.py --systems "$systems" "${steps[@]/#/--swapped=}" "$source" "$data" "$exp"
+}
+
+plan() {
+  cat "$exp/.stage/plan/$1"
+}
+
+# The recipes that share egs/custom's stages start with start_shared_recipe, prepare a corpus, and call run_custom.
+start_shared_recipe() {
+  option_systems
+  stage_files+=("$recipe/steps/../egs/custom/run.sh")
   start_recipe "$@"
+}
+
+# run_custom CORPUS: stages 1 to 11, with this recipe's settings and options.
+run_custom() {
+  ((${stop_stage:-1} >= 1)) || exit 0
+  JFAKIT_CALLER=$0 "${stage_files[-1]}" --corpus "$1" --work "$work" --systems "$systems" --device "$device" \
+    ${nj:+--nj "$nj"} ${stage:+--stage "$stage"} ${stop_stage:+--stop-stage "$stop_stage"} \
+    "${configs[@]}" "${user_configs[@]}" "${swaps[@]/#/--swap=}"
+  ((${stop_stage:-11} >= 11)) || exit 0
 }

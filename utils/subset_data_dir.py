@@ -5,11 +5,20 @@ from pathlib import Path
 
 from jfakit.errors import InputError, some
 from jfakit.files import store
+from jfakit.files.checks import read_checked
 from jfakit.files.text import read_rows
-from jfakit.files.validation import read_checked
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.origin import read_origin
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.job import Job
+from jfakit.runner.origins import read_origin
+from jfakit.runner.step import Step
+
+
+class SubsetDataDirArguments(Arguments):
+    utt_list: Path | None = option("file whose lines start with the utterances to keep", metavar="FILE")
+    spk_list: Path | None = option("likewise for speakers", metavar="FILE")
+    gender: str | None = option("keep one sex", choices=("m", "f"))
+    condition: str | None = option("keep one condition of utt2cond")
+    data: Path = positional("data directory")
 
 
 def listed(path: Path, known: set[str]) -> set[str]:
@@ -19,8 +28,8 @@ def listed(path: Path, known: set[str]) -> set[str]:
     return names
 
 
-def subset(job: Job) -> None:
-    args, data = job.args, read_checked(job.args.data)
+def subset(job: Job, args: SubsetDataDirArguments) -> None:
+    data = read_checked(args.data)
     kept = set(data.utterances)
     if args.utt_list:
         kept &= listed(args.utt_list, kept | set(data["skipped"]))
@@ -40,10 +49,4 @@ def subset(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["utt2spk"])
-    step.input("--utt-list", "file whose lines start with the utterances to keep", metavar="FILE")
-    step.input("--spk-list", "likewise for speakers", metavar="FILE")
-    step.option("--gender", "keep one sex", choices=("m", "f"))
-    step.option("--condition", "keep one condition of utt2cond")
-    step.input("data", "data directory")
-    step.main(subset)
+    Step(__doc__, SubsetDataDirArguments, ["utt2spk"]).main(subset)

@@ -5,9 +5,9 @@ import argparse
 from pathlib import Path
 
 from jfakit.errors import InputError, reported
+from jfakit.files.checks import disagreements, kaldi_order_problems, missing_files
 from jfakit.files.datadir import DataDir
 from jfakit.files.tables import ARCHIVE_TABLES
-from jfakit.files.validation import disagreements, kaldi_order_problems, missing_files
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

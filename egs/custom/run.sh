@@ -1,8 +1,141 @@
 #!/usr/bin/env bash
 # From your own Kaldi data directories to calibrated likelihood ratios, a report and a model for casework.
 # The corpus holds train/, eval/enroll/, eval/test/, eval/trials and, optionally, dev/ shaped like eval/.
+
+# `plan NAME` prints one of the lists of utils/write_plan.py, and unquoted lists split only at line ends.
+# shellcheck disable=SC2046
+# shellcheck source=utils/recipe.sh
 source "$(dirname "$0")/utils/recipe.sh"
 option corpus DIR "" "the corpus"
-start_verification "$@"
-source "$recipe/steps/verification_stages.sh"
-show_results
+option_systems
+start_recipe "$@"
+write_plan
+IFS=$'\n'
+set -o noglob
+
+if stage 1 "check the corpus" && have_corpus "name the corpus with --corpus DIR."; then
+  run "$JFAKIT_ROOT/local/import_corpus.py" "$corpus/train" "$data/train"
+  for part in $(plan parts); do
+    run "$JFAKIT_ROOT/local/import_corpus.py" --train "$corpus/train" --trials "$corpus/$part/trials" \
+      --enroll "$corpus/$part/enroll" "$corpus/$part/test" "$data/$part"
+  done
+fi
+
+if stage 2 "leave out what is not speech, and augment the training speech"; then
+  for set in $(plan sets); do
+    run steps/screen_audio.py "$data/$set" "$exp/screened/$set"
+  done
+  if [[ $(plan augmented_streams) ]]; then
+    run steps/augment_data.py "$exp/screened/train" "$data/augmented"
+  fi
+fi
+
+if stage 3 "features and signal quality"; then
+  for stream in $(plan streams_with_augmented_feats); do
+    queue steps/make_feats.py --stream "$stream" "$data/augmented" "$exp/$stream/feats/augmented"
+  done
+  for set in $(plan sets); do
+    for stream in $(plan streams); do
+      queue steps/make_feats.py --stream "$stream" "$exp/screened/$set" "$exp/$stream/feats/$set"
+    done
+    queue steps/measure_quality.py "$exp/screened/$set" "$exp/quality/$set"
+  done
+  run_queue
+fi
+
+if stage 4 "universal background models"; then
+  for stream in $(plan streams); do
+    queue steps/train_ubm.py --stream "$stream" "$exp/$stream/feats/train" "$exp/$stream/ubm"
+  done
+  run_queue
+fi
+
+if stage 5 "Baum-Welch statistics"; then
+  for stream in $(plan augmented_streams); do
+    queue steps/compute_stats.py --stream "$stream" --front-end "$exp/$stream/feats/train" "$exp/$stream/ubm" \
+      "$(plan "augmented/$stream")" "$exp/$stream/stats/augmented"
+  done
+  for set in $(plan sets); do
+    for stream in $(plan streams); do
+      queue steps/compute_stats.py --stream "$stream" "$exp/$stream/"{ubm,"feats/$set","stats/$set"}
+    done
+  done
+  run_queue
+fi
+
+if stage 6 "i-vectors"; then
+  for stream in $(plan ivector_streams); do
+    queue steps/train_ivector.py --stream "$stream" $(plan "training_stats/$stream") "$exp/$stream/extractor"
+  done
+  run_queue
+  for stream in $(plan ivector_streams); do
+    for set in $(plan "further_sets/$stream") $(plan sets); do
+      queue steps/extract_vectors.py "$exp/$stream/extractor" "$(plan "stats/$stream")/$set" "$exp/$stream/ivectors/$set"
+    done
+  done
+  run_queue
+fi
+
+if stage 7 "train the systems"; then
+  for system in $(plan plain_systems); do
+    queue steps/train_system.py --system "$system" $(plan "training/$system") "$exp/systems/$system/model"
+  done
+  for system in $(plan adapted_plda_systems); do
+    queue steps/train_plda.py --system "$system" --adapt-to="$(plan "inputs/$system")/eval/"{enroll,test} \
+      $(plan "training/$system") "$exp/systems/$system/model"
+  done
+  for system in $(plan adapted_jfa_systems); do
+    model=$exp/systems/$system/model
+    run steps/train_system.py --system "$system" $(plan "training/$system") "$model.unadapted"
+    queue steps/adapt_jfa.py --system "$system" "$model.unadapted" "$(plan "inputs/$system")/eval/enroll" "$model"
+  done
+  run_queue
+fi
+
+if stage 8 "score and normalise"; then
+  for part in $(plan parts); do
+    for system in $(plan systems); do
+      inputs=$(plan "inputs/$system")
+      queue steps/score_system.py --system "$system" --save-scorer --cohort "$inputs/train" "$exp/systems/$system/model" \
+        "$inputs/$part/"{enroll,test} "$data/$part/trials" "$exp/systems/$system/$part"
+    done
+    run_queue
+    for system in $(plan systems); do
+      queue steps/normalize_scores.py --system "$system" "$exp/systems/$system/$part" "$exp/scores/$part/$system.txt"
+    done
+    run_queue
+  done
+fi
+
+# Each prints arguments for a part: its two sides with their quality; and the systems' scores.
+sides() { printf '%s\n' --enroll "$exp/quality/$1/enroll" --test "$exp/quality/$1/test"; }
+scores() { for system in $(plan systems); do echo "$exp/scores/$1/$system.txt"; done; }
+about() { [[ ! -f $corpus/about.txt ]] || printf '%s\n' --about "$corpus/about.txt"; }
+learned_on=$(plan calibration_part)
+reported=$(plan reported_part)
+
+if stage 9 "fuse and calibrate"; then
+  if [[ $reported == "$learned_on" ]]; then
+    run steps/fuse_scores.py $(sides "$reported") --background "$exp/quality/train" --trials "$data/$reported/trials" \
+      $(scores "$reported") "$exp/scores/$reported/final.txt"
+  fi
+  if [[ $learned_on == dev ]]; then
+    run steps/train_fusion.py $(sides dev) --background "$exp/quality/train" "$data/dev/trials" $(scores dev) "$exp/fusion"
+    run steps/fuse_scores.py $(sides eval) --model "$exp/fusion" $(scores eval) "$exp/scores/eval/final.txt"
+  fi
+fi
+
+if stage 10 "results and report"; then
+  note=
+  [[ $reported == eval ]] || note="These figures are for dev, because eval has no labels."
+  run steps/make_report.py $(sides "$reported") $(about) --note "$note" "$data/$reported/trials" $(scores "$reported") \
+    "$exp/scores/$reported/final.txt" "$exp"
+fi
+
+if stage 11 "the model for casework"; then
+  scorers=()
+  for system in $(plan systems); do scorers+=(--scorer "$exp/systems/$system/$learned_on"); done
+  run steps/export_model.py --if-possible $(sides "$learned_on") --background "$exp/quality/train" $(about) \
+    "${scorers[@]}" --audio "$data/$learned_on" "$data/$learned_on/trials" $(scores "$learned_on") "$exp/model.npz"
+fi
+[[ $called_by_recipe ]] || show_results

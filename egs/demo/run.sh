@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # The main job on synthetic voices: no download and no set-up. It ends with a worked case.
+# shellcheck source=utils/recipe.sh
 source "$(dirname "$0")/utils/recipe.sh"
-start_verification "$@"
+start_shared_recipe "$@"
 corpus=$data/corpus
 
 if stage 0 "synthesise voices"; then
   run local/synthesise.py "$corpus"
 fi
-source "$recipe/steps/verification_stages.sh"
+run_custom "$corpus"
 
 if stage 12 "a worked case"; then
   run utils/combine_data.py "$data/eval/"{enroll,test} "$data/population"

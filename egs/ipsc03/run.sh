@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # V. Alonso Moreno, "Joint Factor Analysis for Forensic Automatic Speaker Recognition", EPFL, 2011.
 # Runs on Polyphone IPSC-03 (--corpus), or on a stand-in made from LibriSpeech (--librispeech).
+# shellcheck source=utils/recipe.sh
 source "$(dirname "$0")/utils/recipe.sh"
 option corpus DIR "" "the IPSC-03 tree"
 option librispeech DIR "" "LibriSpeech, to build a stand-in from"

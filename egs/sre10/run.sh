@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A. Larcher, C. Levy, D. Matrouf and J.-F. Bonastre, "LIA NIST-SRE'10 systems", 2010.
 # Runs on the LDC corpora (--corpus), or on a stand-in made from LibriSpeech (--librispeech).
+# shellcheck source=utils/recipe.sh
 source "$(dirname "$0")/utils/recipe.sh"
 option corpus DIR "" "the folder that holds the corpora"
 option corpora FILE "$recipe/conf/corpora.toml" "where each corpus is"

@@ -9,7 +9,7 @@ from scipy import signal
 from detector.sounds import between, wander
 from jfakit.audio.augment import CODECS
 from jfakit.audio.channels import Spectrum, at_peak, through_codec
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.features.detector import DISTORTION, FILTERING, GAIN_CHANGES, RATE
 
 FILE_CODECS = (("MP3", "MPEG_LAYER_III"), ("MP3", "MPEG_LAYER_III"), ("OGG", "VORBIS"), ("OGG", "OPUS"))
@@ -41,7 +41,7 @@ def distorted(samples: Array, rng: Generator) -> tuple[Array, float]:
         spectrum.values *= np.exp(1j * rng.uniform(0, 600) / (spectrum.hertz + 100))
         spectrum.band_pass(rng.uniform(50, 400), rng.uniform(3200, 4000))
         result = spectrum.samples()
-    return result, label(amount, HARMFUL_DISTORTION)
+    return result, float(label(amount, HARMFUL_DISTORTION))
 
 
 def regained(samples: Array, rng: Generator) -> tuple[Array, float]:
@@ -58,7 +58,7 @@ def regained(samples: Array, rng: Generator) -> tuple[Array, float]:
         packet = (time / rng.choice([0.01, 0.02, 0.03, 0.06])).astype(int)
         gain = np.where(rng.random(packet[-1] + 1) < between(0.01, 0.3, rng), 0.01, 1)[packet]
     spread = np.std(20 * np.log10(gain).clip(np.log10(np.median(gain)) - 1))
-    return (samples * gain).astype("float32"), label(spread, HARMFUL_GAIN_DB)
+    return (samples * gain).astype("float32"), float(label(spread, HARMFUL_GAIN_DB))
 
 
 def filtered(samples: Array, rng: Generator) -> tuple[Array, float]:

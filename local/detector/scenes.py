@@ -9,7 +9,7 @@ from detector.sounds import between, unit
 from jfakit.audio.augment import random_room
 from jfakit.audio.channels import Spectrum, at_peak
 from jfakit.audio.read import resample
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.features.detector import HOP, HUM, OTHER_SOUND, OUTPUTS, RATE, SPEECH, band_decibels, cues, spectrogram
 from voices import Voice
 
@@ -38,7 +38,7 @@ def _stretch(shortest: float, longest: float, rng: Generator) -> slice:
 def _mixed(readers: list[Array], rng: Generator) -> tuple[Array, Array, Array]:
     """The speech with its gaps; sounds in its room; and sounds that are added on the line, after the noise."""
     speech = unit(_speech(readers, rng))
-    heard, added = np.zeros((2, LENGTH), "float32")
+    heard, added = np.zeros(LENGTH, "float32"), np.zeros(LENGTH, "float32")
     if rng.random() < 0.25:
         speech[_stretch(0.3, 7, rng)] = 0
     layout = rng.choice(["none", "events", "under"], p=[0.42, 0.35, 0.23])
@@ -55,7 +55,7 @@ def _mixed(readers: list[Array], rng: Generator) -> tuple[Array, Array, Array]:
         sound = unit(kind(part.stop - part.start, rng)) * np.float32(10 ** (decibels / 20))
         (heard if rng.random() < 0.5 else added)[part] += sound
     if layout == "none" and rng.random() < 0.08:  # people who talk in the background
-        crowd = sum(_speech(readers, rng) for _ in range(rng.integers(1, 6)))
+        crowd = np.sum([_speech(readers, rng) for _ in range(rng.integers(1, 6))], axis=0)
         heard += unit(crowd) * np.float32(10 ** (rng.uniform(-25, -9) / 20))
     return speech, heard, added
 

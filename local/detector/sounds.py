@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from jfakit.audio.channels import Spectrum
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.features.detector import RATE
 
 
@@ -122,7 +122,7 @@ def music(length: int, rng: Generator) -> Array:
     beat = between(0.1, 0.5, rng)
     parts = [_instrument(length, beat, rng) for _ in range(rng.choice([1, 1, 2, 3]))]
     parts += [unit(strikes(length, rng))] * (rng.random() < 0.35)
-    return sum(part * np.float32(rng.lognormal(0, 0.5)) for part in parts)
+    return np.sum([part * np.float32(rng.lognormal(0, 0.5)) for part in parts], axis=0)
 
 
 def buzz(length: int, rng: Generator) -> Array:

@@ -13,10 +13,10 @@ import numpy as np
 
 from detector.scenes import scene
 from jfakit.audio.read import decode
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 from jfakit.features.detector import DILATIONS, OUTPUTS, RATE
-from jfakit.run.executor import Executor
-from jfakit.run.process import available_cores, tune_process
+from jfakit.runner.executor import Executor
+from jfakit.runner.process import available_cores, tune_process
 
 WIDTH, BATCH, SECONDS_PER_CHAPTER = 80, 32, 180
 IMPORTANCE = (0.2, 1, 0.3, 0.3, 0.3, 0.2)  # of each output in the loss

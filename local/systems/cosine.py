@@ -4,11 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from jfakit.backend import Array, namespace
-from jfakit.settings import Settings
-from jfakit.stats import Grouping
-from jfakit.system import Block, Recordings, System, TrainingSet
-from jfakit.training import Trainer
+from jfakit.system import Array, Block, Grouping, Recordings, Settings, System, Trainer, TrainingSet, namespace
 
 
 def unit_length(vectors: Array) -> Array:

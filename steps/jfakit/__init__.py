@@ -7,15 +7,19 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "errors",
-    "load_model": "casework.model",
+    "load_model": "pipeline.model",
+    "Model": "pipeline.model",
+    "Origin": "pipeline.origin",
+    "Trained": "pipeline.origin",
+    "NamedCohortScores": "runner.trial_scoring",
     "Recording": "casework.exhibit",
     "Case": "casework.case",
     "read_case": "casework.case",
     "compare": "casework.compare",
     "Treatment": "casework.treatment",
     "validate": "casework.validate",
-    "write_comparison": "casework.outputs",
-    "write_validation": "casework.outputs",
+    "write_comparison": "reports.outputs",
+    "write_validation": "reports.outputs",
 }
 __all__ = list(_HOMES)
 

@@ -17,7 +17,7 @@ def _command() -> str:
 
 
 def _new(args: argparse.Namespace) -> None:
-    from jfakit.scaffold import copy_recipes
+    from jfakit.runner.scaffold import copy_recipes
 
     copy_recipes(args.dir)
     print(f"The recipes are ready. Try: {shlex.quote(str(args.dir.absolute() / 'egs/demo/run.sh'))}")
@@ -48,10 +48,10 @@ def _recordings(args: argparse.Namespace, side: str) -> list[Any]:
 
 
 def _compare(args: argparse.Namespace) -> None:
-    from jfakit.casework import outputs
     from jfakit.casework.exhibit import sha256
-    from jfakit.reports.case import as_text
-    from jfakit.run.process import tune_process
+    from jfakit.reports import outputs
+    from jfakit.reports.case_report import as_text
+    from jfakit.runner.process import tune_process
 
     if (args.method == "density-ratio") != bool(args.control):
         raise InputError("--method density-ratio and --control go together: it needs two or more control recordings.")
@@ -69,10 +69,10 @@ def _compare(args: argparse.Namespace) -> None:
 
 
 def _validate(args: argparse.Namespace) -> None:
-    from jfakit.casework import outputs
     from jfakit.casework.exhibit import sha256
-    from jfakit.reports.validation import headline
-    from jfakit.run.process import tune_process
+    from jfakit.reports import outputs
+    from jfakit.reports.validation_report import headline
+    from jfakit.runner.process import tune_process
 
     outputs.refuse_existing(args.out, outputs.VALIDATION_FILES)
     tune_process()

@@ -12,6 +12,10 @@ class InputError(Exception):
     """Bad input. The message names the file, the line and the mend."""
 
 
+class ChannelNotChosenError(InputError):
+    """A file whose channels differ. Each caller knows its own way to choose one."""
+
+
 class UnusableAudioError(InputError):
     """A recording that holds no usable speech. Training may leave it out."""
 

@@ -6,26 +6,29 @@ from functools import partial
 import numpy as np
 import workloads as w
 
-from jfakit.backend import spans
+from jfakit.config.settings import Features, Scoring
+from jfakit.devices import spans
 from jfakit.factor import em
+from jfakit.factor.factor_model import FactorModel
 from jfakit.factor.margin import Negatives
-from jfakit.factor.model import FactorModel
 from jfakit.features import cepstra, spectra
-from jfakit.gmm.em import em_iteration
 from jfakit.gmm.mixture import Gmm
-from jfakit.run.process import tune_process
-from jfakit.scoring.scorer import Analysed
-from jfakit.settings import Features, Scoring
-from jfakit.stats import SpeakerBatch, Stats, collect
+from jfakit.gmm.stats import SpeakerBatch, Stats, collect
+from jfakit.gmm.training import InMemory
+from jfakit.gmm.ubm import em_iteration
+from jfakit.pipeline.scorer import Analysed
+from jfakit.runner.process import tune_process
 from jfakit.systems.map import Map
-from jfakit.training import InMemory
 
 
 def report(work, amount, function):
     w.report(work, "jfakit", amount, function)
 
 
-def mfcc(recordings, settings=Features(filters=24, cepstra=(19,), energy_orders=(0,))):  # noqa: B008
+MFCC = Features(window="hamming", warp_hz=700, filters=24, cepstra=(19,), energy_orders=(0,), root=0)
+
+
+def mfcc(recordings, settings=MFCC):
     for samples in recordings:
         statics = cepstra.cepstra(cepstra.filter_energies(samples, 8000, settings), settings)
         statics[:, 0] = spectra.log_energy(spectra.frame_view(samples, 200, 80))

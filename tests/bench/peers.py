@@ -130,8 +130,8 @@ def kaldi():
         w.report("MFCC", "Kaldi", w.AUDIO_FILES * w.AUDIO_SECONDS, partial(run, mfcc))
         if len(sys.argv) > 2 and sys.argv[2] not in "i-vector iteration":
             return
-        from jfakit.exchange import write_kaldi_ubm
         from jfakit.files.archive import ArchiveWriter
+        from jfakit.files.exchange import write_kaldi_ubm
         from jfakit.gmm.mixture import Gmm
 
         count = w.SPEAKERS * w.SESSIONS

@@ -17,7 +17,7 @@ what=${1:-kernels}
 # shellcheck source=/dev/null
 source "$here/../../utils/environment.sh"
 [[ ${JFAKIT_PYTHON:-} ]] || make_environment test
-activate
+activate ""
 export PYTHONPATH=$PYTHONPATH:$here/..
 work=${BENCH_WORK:-$JFAKIT_ROOT/build/bench}
 mkdir -p "$work"

@@ -24,8 +24,8 @@ from jfakit.audio.read import decode, resample
 from jfakit.casework.population import read_population
 from jfakit.files.datadir import DataDir, from_rows
 from jfakit.files.trials import read_trials
-from jfakit.run.executor import Executor
-from jfakit.run.process import available_cores, tune_process
+from jfakit.runner.executor import Executor
+from jfakit.runner.process import available_cores, tune_process
 from jfakit.scoring.metrics import cross_entropy
 from nuisances import BESIDE, ON_SPEECH, with_nuisance
 

@@ -14,10 +14,11 @@ from timing import heading, row, timed
 from jfakit.files import store
 from jfakit.files.archive import ArchiveWriter
 from jfakit.files.datadir import from_rows
+from jfakit.files.trial_list import Trials
 from jfakit.files.trials import write_scores, write_trials
 from jfakit.gmm.mixture import Gmm
-from jfakit.system import Origin
-from jfakit.trials import Trials
+from jfakit.pipeline.extractors.baum_welch import BaumWelch
+from jfakit.pipeline.origin import Origin
 
 GAUSSIANS, SESSIONS = 2048, 5
 
@@ -34,7 +35,7 @@ def write_statistics(folder, recordings, seed):
                 }
                 rows.append({"utt": f"u{number:05d}", "utt2spk": f"s{number // SESSIONS}"} | places)
     from_rows(rows).write(folder)
-    store.save(folder / "origin.npz", Origin(ubm=Gmm(*w.mixture(GAUSSIANS))))
+    store.save(folder / "origin.npz", Origin((BaumWelch(Gmm(*w.mixture(GAUSSIANS))),)))
 
 
 def write_lists(folder, name, models, tests):

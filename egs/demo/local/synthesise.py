@@ -5,11 +5,17 @@ from functools import partial
 
 from corpus_writer import CorpusWriter, Row, generator
 from jfakit.audio.channels import CONDITIONS, Setup, record, write_audio
-from jfakit.run.job import Job
-from jfakit.run.step import Step, positive
+from jfakit.runner.arguments import Arguments, option
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from voices import RATE, Voice
 
 SECONDS = 16
+
+
+class SynthesiseArguments(Arguments):
+    train_speakers: int = option("voices to train on", default=60)
+    eval_speakers: int = option("voices to test on", default=40)
 
 
 def render(writer: CorpusWriter, speaker: tuple[str, int]) -> list[Row]:
@@ -23,9 +29,10 @@ def render(writer: CorpusWriter, speaker: tuple[str, int]) -> list[Row]:
     ]
 
 
-def synthesise(job: Job) -> None:
+def synthesise(job: Job, args: SynthesiseArguments) -> None:
     writer = CorpusWriter(job.out, job.home, job.settings.seed)
-    speakers = [(part, number) for part in ("train", "eval") for number in range(getattr(job.args, f"{part}_speakers"))]
+    counts = {"train": args.train_speakers, "eval": args.eval_speakers}
+    speakers = [(part, number) for part, count in counts.items() for number in range(count)]
     rows = job.executor.map(partial(render, writer), speakers, "voices", processes=True)
     about = "Synthetic voices through simulated channels. These figures say nothing about real speech."
     writer.finish((row for group in rows for row in group), about)
@@ -42,7 +49,4 @@ def synthesise(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["about.txt"], ["seed"])
-    step.option("--train-speakers", "voices to train on", type=positive, default=60)
-    step.option("--eval-speakers", "voices to test on", type=positive, default=40)
-    step.main(synthesise)
+    Step(__doc__, SynthesiseArguments, ["about.txt"], ["seed"]).main(synthesise)

@@ -2,17 +2,26 @@
 """The demo's case through the Python API: validation on a population, then one known voice against two recordings."""
 
 import shlex
+from pathlib import Path
 
 import jfakit
 from jfakit.casework.exhibit import sha256
 from jfakit.files.text import write_text
-from jfakit.reports.case import as_text
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.reports.case_report import as_text
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 
-def work_case(job: Job) -> None:
-    args, validation = job.args, job.home / "validation"
+class WorkedCaseArguments(Arguments):
+    model: Path = positional("the recipe's model.npz")
+    population: Path = positional("data directory of the voices to validate on")
+    case: Path = positional("the case file")
+    audio: Path = positional("folder of the case's recordings")
+
+
+def work_case(job: Job, args: WorkedCaseArguments) -> None:
+    validation = job.home / "validation"
     validated = jfakit.validate(
         jfakit.load_model(args.model), args.population, description="The demo's evaluation voices.", jobs=args.nj
     )
@@ -35,9 +44,4 @@ def work_case(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["report.html", "result.json"])
-    step.input("model", "the recipe's model.npz")
-    step.input("population", "data directory of the voices to validate on")
-    step.input("case", "the case file")
-    step.input("audio", "folder of the case's recordings")
-    step.main(work_case)
+    Step(__doc__, WorkedCaseArguments, ["report.html", "result.json"]).main(work_case)

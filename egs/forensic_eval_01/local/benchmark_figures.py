@@ -7,22 +7,29 @@ ln LRs, and the interval is the pooled spread within the groups, in orders of ma
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 
 from jfakit.files.text import write_text
 from jfakit.files.trials import read_trials, scores_for
 from jfakit.reports import plots
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from jfakit.scoring import metrics
 
 
-def figures(job: Job) -> None:
+class BenchmarkFiguresArguments(Arguments):
+    trials: Path = positional("labelled trials")
+    scores: Path = positional("their ln LRs")
+
+
+def figures(job: Job, args: BenchmarkFiguresArguments) -> None:
     from scipy.stats import t
 
-    trials = read_trials(job.args.trials)
-    llrs, target = scores_for(trials, job.args.scores), trials.labels()
+    trials = read_trials(args.trials)
+    llrs, target = scores_for(trials, args.scores), trials.labels()
     _, first, group = np.unique(
         [f"{known[:4]} {test}" for known, test in trials.pairs()], return_index=True, return_inverse=True
     )
@@ -42,7 +49,4 @@ def figures(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["metrics.json"])
-    step.input("trials", "labelled trials")
-    step.input("scores", "their ln LRs")
-    step.main(figures)
+    Step(__doc__, BenchmarkFiguresArguments, ["metrics.json"], is_report=True).main(figures)

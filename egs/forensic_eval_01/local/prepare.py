@@ -12,10 +12,15 @@ from jfakit.files.datadir import from_rows
 from jfakit.files.pairing import make_trials
 from jfakit.files.text import read_text, write_text
 from jfakit.files.trials import write_trials
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 NAME = re.compile(r"(\d{4})\((\d+)\)_(fax|int)\.wav", re.IGNORECASE)
+
+
+class PrepareArguments(Arguments):
+    corpus: Path = positional("the folder that holds the training and test folders", tree=True)
 
 
 def read_part(root: Path, part: str) -> list[dict[str, str]]:
@@ -32,8 +37,8 @@ def read_part(root: Path, part: str) -> list[dict[str, str]]:
     return rows
 
 
-def prepare(job: Job) -> None:
-    root, rows = job.args.corpus, read_part(job.args.corpus, "test")
+def prepare(job: Job, args: PrepareArguments) -> None:
+    root, rows = args.corpus, read_part(args.corpus, "test")
     known = from_rows(row for row in rows if row["utt2cond"] == "int")
     questioned = from_rows(row for row in rows if row["utt"].endswith("-1-fax"))
     from_rows(read_part(root, "train")).write(job.out / "train")
@@ -45,6 +50,4 @@ def prepare(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["about.txt"])
-    step.input("corpus", "the folder that holds the training and test folders", tree=True)
-    step.main(prepare)
+    Step(__doc__, PrepareArguments, ["about.txt"]).main(prepare)

@@ -14,8 +14,9 @@ from jfakit.audio.channels import Setup, record, write_audio
 from jfakit.audio.read import resample
 from jfakit.errors import InputError
 from jfakit.files.text import write_text
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from librispeech import RATE, Reader, describe, find_readers, pieces
 
 MIN_SECONDS, MAX_SPEAKERS = 120, 62
@@ -24,6 +25,10 @@ REFERENCES = ("R00_NO", "R01_NO", "R02_NO")
 CONTROLS = ("C01_NO", "C02_SP", "C03_DL")
 TRACES = (*(f"T{group}{number}_NO" for group in "123" for number in "012"), "T40_SP", "T50_SP")
 REFERENCE_SECONDS, TRACE_SECONDS = 40, 12
+
+
+class MakeStandinArguments(Arguments):
+    librispeech: Path = positional("LibriSpeech's root", tree=True)
 
 
 def render(out: Path, seed: int, numbered: tuple[int, Reader]) -> None:
@@ -51,22 +56,18 @@ def render(out: Path, seed: int, numbered: tuple[int, Reader]) -> None:
             )
 
 
-def build(job: Job) -> None:
-    readers = [r for r in find_readers(job.args.librispeech) if r.sex == "m" and r.seconds >= MIN_SECONDS][
-        :MAX_SPEAKERS
-    ]
+def build(job: Job, args: MakeStandinArguments) -> None:
+    readers = [r for r in find_readers(args.librispeech) if r.sex == "m" and r.seconds >= MIN_SECONDS][:MAX_SPEAKERS]
     if not readers:
-        raise InputError(f"{job.args.librispeech} has no male reader with {MIN_SECONDS} s of speech. Add another part.")
+        raise InputError(f"{args.librispeech} has no male reader with {MIN_SECONDS} s of speech. Add another part.")
     list(
         job.executor.map(
             partial(render, job.out, job.settings.seed), list(enumerate(readers, 1)), "stand-in", processes=True
         )
     )
-    about = f"{describe(job.args.librispeech)} of {len(readers)} male readers through simulated channels"
+    about = f"{describe(args.librispeech)} of {len(readers)} male readers through simulated channels"
     write_text(job.out / "about.txt", f"A stand-in, not IPSC-03. {about}.\n")
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["about.txt"], ["seed"])
-    step.input("librispeech", "LibriSpeech's root", tree=True)
-    step.main(build)
+    Step(__doc__, MakeStandinArguments, ["about.txt"], ["seed"]).main(build)

@@ -14,15 +14,22 @@ from pathlib import Path
 from jfakit.errors import InputError, some
 from jfakit.files.datadir import from_rows
 from jfakit.files.text import read_rows, read_text, write_text
+from jfakit.files.trial_list import Trials
 from jfakit.files.trials import write_trials
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.trials import Trials
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 NAME = re.compile(r"(?P<speaker>[MF]\d{3})[A-Z]{2}(?P<letter>[A-Z])(?P<role>[TRC])\d\d_?[A-Z]{2}\w*\.WAV")
 CONDITIONS = ("pstn", "gsm", "room")
 SPLIT = {"background": 35, "population": 20, "suspect": 7}
 COMPLETE = {"T": 9, "R": 3, "C": 3}  # files per condition; the thesis lists 9 traces by name and counts 11
+
+
+class PrepareArguments(Arguments):
+    letters: str = option("the file names' letters for the fixed, cellular and digital conditions", default="FCD")
+    split: Path | None = option("lines 'M001 background|population|suspect', instead of number order", metavar="FILE")
+    corpus: Path = positional("the corpus's root", tree=True)
 
 
 @dataclass(frozen=True)
@@ -34,15 +41,15 @@ class Recording:
     path: Path
 
 
-def find_recordings(job: Job) -> list[Recording]:
-    letters = job.args.letters.upper()
+def find_recordings(job: Job, args: PrepareArguments) -> list[Recording]:
+    letters = args.letters.upper()
     if len(set(letters)) != 3 or len(letters) != 3:
         raise InputError(
             f"--letters {letters}: give three different letters, for the fixed, cellular and digital conditions."
         )
     recordings: dict[str, Recording] = {}
     unknown = []
-    for top, _, names in sorted(os.walk(job.args.corpus, followlinks=True)):
+    for top, _, names in sorted(os.walk(args.corpus, followlinks=True)):
         for path in sorted(Path(top, name) for name in names if name.lower().endswith(".wav") and name[0] != "."):
             match, name = NAME.fullmatch(path.name.upper()), path.stem.upper()
             if not match or match["letter"] not in letters:
@@ -57,20 +64,18 @@ def find_recordings(job: Job) -> list[Recording]:
     return list(recordings.values())
 
 
-def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
+def split_speakers(job: Job, args: PrepareArguments, recordings: list[Recording]) -> dict[str, str]:
     """Each used speaker's group."""
     counts: dict[tuple[str, str, str], int] = defaultdict(int)
     for recording in recordings:
         counts[recording.speaker, recording.condition, recording.role] += 1
     speakers = sorted({recording.speaker for recording in recordings})
     complete = [s for s in speakers if all(counts[s, c, role] >= n for c in CONDITIONS for role, n in COMPLETE.items())]
-    if job.args.split:
+    if args.split:
         groups = {}
-        for line, (speaker, group) in read_rows(job.args.split, "speaker background|population|suspect", (2,)):
+        for line, (speaker, group) in read_rows(args.split, "speaker background|population|suspect", (2,)):
             if speaker.upper() not in complete or group.lower() not in SPLIT or speaker.upper() in groups:
-                raise InputError(
-                    f"{job.args.split}:{line}: name a complete speaker once, and one of {', '.join(SPLIT)}."
-                )
+                raise InputError(f"{args.split}:{line}: name a complete speaker once, and one of {', '.join(SPLIT)}.")
             groups[speaker.upper()] = group.lower()
     else:
         used = complete[: sum(SPLIT.values())]
@@ -83,7 +88,7 @@ def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
         groups = dict(zip(used, order, strict=False))
     if any(list(groups.values()).count(name) < 2 for name in SPLIT):
         raise InputError(
-            f"{job.args.corpus} has {len(complete)} speakers with traces, references and controls in all three "
+            f"{args.corpus} has {len(complete)} speakers with traces, references and controls in all three "
             "conditions, and each of the three groups needs two. Check the path, and --letters."
         )
     job.say(
@@ -92,9 +97,9 @@ def split_speakers(job: Job, recordings: list[Recording]) -> dict[str, str]:
     return groups
 
 
-def prepare(job: Job) -> None:
-    recordings = find_recordings(job)
-    groups = split_speakers(job, recordings)
+def prepare(job: Job, args: PrepareArguments) -> None:
+    recordings = find_recordings(job, args)
+    groups = split_speakers(job, args, recordings)
     recordings = [recording for recording in recordings if recording.speaker in groups]
 
     def chosen(group: str, roles: str, condition: str = "") -> list[Recording]:
@@ -132,13 +137,9 @@ def prepare(job: Job) -> None:
         controls = chosen("suspect", "C", condition) + chosen("background", "C", condition)
         everything += trials + [(f"{control.speaker}_{condition}", control.name) for control in controls]
     write_trials(job.out / "trials", Trials.of(everything))
-    about = job.args.corpus / "about.txt"
+    about = args.corpus / "about.txt"
     write_text(job.out / "about.txt", read_text(about) if about.is_file() else "Real speech: Polyphone IPSC-03.\n")
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["trials"])
-    step.option("--letters", "the file names' letters for the fixed, cellular and digital conditions", default="FCD")
-    step.input("--split", "lines 'M001 background|population|suspect', instead of number order", metavar="FILE")
-    step.input("corpus", "the corpus's root", tree=True)
-    step.main(prepare)
+    Step(__doc__, PrepareArguments, ["trials"]).main(prepare)

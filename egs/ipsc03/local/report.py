@@ -7,18 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.files.text import read_text, write_csv, write_text
 from jfakit.files.trials import read_scores, read_trials, scores_for
 from jfakit.reports import page, plots
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from jfakit.scoring import metrics
 from jfakit.scoring.density import log_density
 
 COLOURS = {"matched": "red", "mismatched": "magenta", "adapted": "black", "compensated": "green"}  # as in section 4.2
 VERIFICATION_COLOURS = {"matched": "blue", "mismatched": "red", "adapted": "black"}  # as in section 4.1
 NAMES = {"pstn": "PSTN", "gsm": "GSM", "room": "room acoustic"}
+
+
+class ReportArguments(Arguments):
+    single: list[Path] = option("an experiment with the population in mismatch", required=True, metavar="DIR")
+    multiple: list[Path] = option("one with the suspects' recordings in mismatch too", required=True, metavar="DIR")
+    about: Path = positional("text file that says what speech this is")
 
 
 def distance(a: Array, b: Array) -> float:
@@ -117,10 +124,10 @@ class Experiment:
         )
 
 
-def report(job: Job) -> None:
+def report(job: Job, args: ReportArguments) -> None:
     import pandas
 
-    single, multiple = ([Experiment(folder) for folder in folders] for folders in (job.args.single, job.args.multiple))
+    single, multiple = ([Experiment(folder) for folder in folders] for folders in (args.single, args.multiple))
     rows = [row for experiment in single + multiple for row in experiment.rows]
     table = pandas.DataFrame(rows).assign(experiment=lambda table: table.condition.str.split("/").str[0])
     means = (
@@ -129,7 +136,7 @@ def report(job: Job) -> None:
         .round(3)
         .reset_index()
     )
-    about = read_text(job.args.about).strip()
+    about = read_text(args.about).strip()
     parts = [
         page.paragraph(about, "notice"),
         page.heading("Means over the condition pairs"),
@@ -154,12 +161,4 @@ def report(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["report.html", "results.csv"])
-    step.input(
-        "--single", "an experiment with the population in mismatch", action="append", required=True, metavar="DIR"
-    )
-    step.input(
-        "--multiple", "one with the suspects' recordings in mismatch too", action="append", required=True, metavar="DIR"
-    )
-    step.input("about", "text file that says what speech this is")
-    step.main(report)
+    Step(__doc__, ReportArguments, ["report.html", "results.csv"], is_report=True).main(report)

@@ -13,12 +13,24 @@ import numpy as np
 from jfakit.errors import InputError
 from jfakit.files.datadir import DataDir
 from jfakit.files.text import read_rows
+from jfakit.files.trial_list import Trials
 from jfakit.files.trials import read_scores, write_scores, write_trials
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.trials import Trials
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 Pairs = list[tuple[str, str]]
+
+
+class SelectScoresArguments(Arguments):
+    suspects_mismatched: bool = option("take the suspects' recordings from A too")
+    a: str = positional("the population's condition", metavar="A")
+    b: str = positional("the traces' condition", metavar="B")
+    split: Path = positional("each speaker's group")
+    tests: Path = positional("data directory of the traces and controls")
+    plain: Path = positional("scores of the speaker models")
+    adapted: Path = positional("scores of the models adapted to B")
+    shifted: Path = positional("scores of the models shifted from A to B")
 
 
 def read_by_pair(path: Path) -> dict[tuple[str, str], float]:
@@ -26,8 +38,8 @@ def read_by_pair(path: Path) -> dict[tuple[str, str], float]:
     return dict(zip(trials.pairs(), scores, strict=True))
 
 
-def select(job: Job) -> None:
-    args, a, b = job.args, job.args.a, job.args.b
+def select(job: Job, args: SelectScoresArguments) -> None:
+    args, a, b = args, args.a, args.b
     group = {speaker: name for _, (speaker, name) in read_rows(args.split, "speaker group", (2,))}
     tests = DataDir.read(args.tests)
     plain, adapted, shifted = map(read_by_pair, (args.plain, args.adapted, args.shifted))
@@ -69,13 +81,4 @@ def select(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["trials"])
-    step.option("--suspects-mismatched", "take the suspects' recordings from A too", action="store_true")
-    step.option("a", "the population's condition", metavar="A")
-    step.option("b", "the traces' condition", metavar="B")
-    step.input("split", "each speaker's group")
-    step.input("tests", "data directory of the traces and controls")
-    step.input("plain", "scores of the speaker models")
-    step.input("adapted", "scores of the models adapted to B")
-    step.input("shifted", "scores of the models shifted from A to B")
-    step.main(select)
+    Step(__doc__, SelectScoresArguments, ["trials"]).main(select)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from jfakit.errors import InputError
 from jfakit.files.text import read_rows
-from jfakit.run.executor import progress
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.executor import progress
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 PARTS = {  # OpenSLR resource and MD5
     "dev-clean-2": (31, "6d7ab67ac6a1d2c993d050e16d61080d"),
@@ -26,6 +27,14 @@ PARTS = {  # OpenSLR resource and MD5
     "train-other-500": (12, "d1a0fd59409feb2c614ce4d30c387708"),
 }
 MEBIBYTE = 1 << 20
+
+
+class DownloadArguments(Arguments):
+    url: str = option("OpenSLR or a mirror", default="https://www.openslr.org/resources")
+    md5sums: Path | None = option(
+        "checksums to use instead of the built-in ones, as md5sum writes them", metavar="FILE"
+    )
+    parts: list[str] = positional("parts to fetch", choices=PARTS, metavar="PART")
 
 
 def fetch(url: str, path: Path) -> None:
@@ -46,13 +55,13 @@ def fetch(url: str, path: Path) -> None:
             ) from error
 
 
-def download(job: Job) -> None:
+def download(job: Job, args: DownloadArguments) -> None:
     sums = {f"{part}.tar.gz": checksum for part, (_, checksum) in PARTS.items()}
-    if job.args.md5sums:
-        sums |= {name: checksum for _, (checksum, name) in read_rows(job.args.md5sums, "md5 file", (2,))}
-    for part in job.args.parts:
+    if args.md5sums:
+        sums |= {name: checksum for _, (checksum, name) in read_rows(args.md5sums, "md5 file", (2,))}
+    for part in args.parts:
         archive = job.scratch / f"{part}.tar.gz"
-        fetch(f"{job.args.url.rstrip('/')}/{PARTS[part][0]}/{archive.name}", archive)
+        fetch(f"{args.url.rstrip('/')}/{PARTS[part][0]}/{archive.name}", archive)
         with archive.open("rb") as file:
             found = hashlib.file_digest(file, "md5").hexdigest()
         if found != sums[archive.name]:
@@ -68,8 +77,4 @@ def download(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["LibriSpeech/SPEAKERS.TXT"])
-    step.option("--url", "OpenSLR or a mirror", default="https://www.openslr.org/resources")
-    step.input("--md5sums", "checksums to use instead of the built-in ones, as md5sum writes them", metavar="FILE")
-    step.option("parts", "parts to fetch", nargs="+", choices=PARTS, metavar="PART")
-    step.main(download)
+    Step(__doc__, DownloadArguments, ["LibriSpeech/SPEAKERS.TXT"]).main(download)

@@ -5,15 +5,22 @@ The readers of the evaluation parts are enrolled and tested, always across chapt
 """
 
 from functools import partial
+from pathlib import Path
 
 from corpus_writer import CorpusWriter, Row, generator
 from jfakit.audio.channels import CONDITIONS
 from jfakit.errors import InputError
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from librispeech import RATE, Reader, describe, find_readers, pieces
 
 TRAIN_SECONDS, ENROLL_SECONDS, TEST_SECONDS = 20, 60, 15
+
+
+class SimulateArguments(Arguments):
+    eval_parts: str = option("parts to evaluate on", default="dev-clean")
+    librispeech: Path = positional("LibriSpeech's root", tree=True)
 
 
 def render(writer: CorpusWriter, eval_parts: list[str], reader: Reader) -> list[Row]:
@@ -43,25 +50,22 @@ def render(writer: CorpusWriter, eval_parts: list[str], reader: Reader) -> list[
     return rows
 
 
-def simulate(job: Job) -> None:
-    readers, eval_parts = find_readers(job.args.librispeech), job.args.eval_parts.split()
+def simulate(job: Job, args: SimulateArguments) -> None:
+    readers, eval_parts = find_readers(args.librispeech), args.eval_parts.split()
     parts = {reader.part for reader in readers}
     if not set(eval_parts) < parts:
         raise InputError(
-            f"{job.args.librispeech} has the parts {', '.join(sorted(parts))}. --eval-parts must name some of them, "
+            f"{args.librispeech} has the parts {', '.join(sorted(parts))}. --eval-parts must name some of them, "
             "and leave at least one to train on."
         )
     writer = CorpusWriter(job.out, job.home, job.settings.seed)
     rows = job.executor.map(partial(render, writer, eval_parts), readers, "channels", processes=True)
     about = (
-        f"{describe(job.args.librispeech)} through simulated PSTN, GSM and room channels; evaluated on "
+        f"{describe(args.librispeech)} through simulated PSTN, GSM and room channels; evaluated on "
         f"{', '.join(eval_parts)}."
     )
     writer.finish((row for group in rows for row in group), about)
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["about.txt"], ["seed"])
-    step.option("--eval-parts", "parts to evaluate on", default="dev-clean")
-    step.input("librispeech", "LibriSpeech's root", tree=True)
-    step.main(simulate)
+    Step(__doc__, SimulateArguments, ["about.txt"], ["seed"]).main(simulate)

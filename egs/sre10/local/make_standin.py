@@ -15,11 +15,12 @@ from standin_lists import Take, write_lists
 from corpus_writer import generator
 from jfakit.audio.channels import Setup, Spectrum, at_peak, record, write_audio
 from jfakit.audio.read import resample
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.files.text import write_text
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from librispeech import RATE, Reader, describe, find_readers, pieces
 
 SECONDS, TURN_SECONDS, MICROPHONES = 30, 5, 3
@@ -50,6 +51,10 @@ STYLES = {  # (corpus, style, vocal effort) of a speaker's successive recordings
         )
     ],
 }
+
+
+class MakeStandinArguments(Arguments):
+    librispeech: Path = positional("LibriSpeech's root", tree=True)
 
 
 @dataclass(frozen=True)
@@ -121,8 +126,8 @@ class Renderer:
         return takes
 
 
-def build(job: Job) -> None:
-    readers = find_readers(job.args.librispeech)
+def build(job: Job, args: MakeStandinArguments) -> None:
+    readers = find_readers(args.librispeech)
     # Fisher's callers and everyone's partners: the readers with little speech or, failing those, a fifth of all.
     brief = [reader for reader in readers if reader.chapters[0].seconds < 2 * SECONDS]
     brief += [reader for reader in readers[::5] if reader not in brief] if len(brief) < len(readers) // 10 else []
@@ -132,7 +137,7 @@ def build(job: Job) -> None:
         testable = [reader for reader in long if len(reader.chapters) > 1 and reader.chapters[1].seconds >= SECONDS]
         if len(testable) < 6 or len(brief) < 2:
             raise InputError(
-                f"{job.args.librispeech} needs 6 readers of each sex with two chapters, the longer of {2 * SECONDS} s "
+                f"{args.librispeech} needs 6 readers of each sex with two chapters, the longer of {2 * SECONDS} s "
                 "or more, and 2 further readers. Add another part."
             )
         groups = dict(zip(testable, cycle(["background", "sre10", "sre08", "sre10", "sre08"])))
@@ -145,11 +150,9 @@ def build(job: Job) -> None:
     write_lists(job.out, [take for group in takes for take in group])
     write_text(
         job.out / "about.txt",
-        f"A stand-in, not NIST data. {describe(job.args.librispeech)} through simulated channels.\n",
+        f"A stand-in, not NIST data. {describe(args.librispeech)} through simulated channels.\n",
     )
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["about.txt"], ["seed"])
-    step.input("librispeech", "LibriSpeech's root", tree=True)
-    step.main(build)
+    Step(__doc__, MakeStandinArguments, ["about.txt"], ["seed"]).main(build)

@@ -13,15 +13,16 @@ from pathlib import Path
 import nist
 
 from jfakit.audio.read import check_sphere
-from jfakit.config import read_toml
+from jfakit.config.reading import read_toml
+from jfakit.config.structure import build
 from jfakit.errors import InputError, some
 from jfakit.files.datadir import from_rows
 from jfakit.files.text import read_text, write_text
+from jfakit.files.trial_list import Trials
 from jfakit.files.trials import write_trials
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.structure import build
-from jfakit.trials import Trials
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 
 CORPORA = (
     "sre04",
@@ -34,6 +35,14 @@ CORPORA = (
     "fisher_tables",
     "keys",
 )
+
+
+class PrepareArguments(Arguments):
+    task: str = option("the SRE10 task, as its files are named", default="core")
+    sph2pipe: str = option("decode through this program instead of desphere", default="", metavar="PROGRAM")
+    corpora: Path = positional("conf/corpora.toml")
+    selections: Path = positional("conf/selections.toml")
+    root: Path = positional("the folder that its relative paths start from", tree=True)
 
 
 @dataclass(frozen=True)
@@ -72,8 +81,8 @@ def training_name(segment: nist.Segment) -> str:
 
 
 class Writer:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, args: PrepareArguments) -> None:
+        self.job, self.args = job, args
         self.missing: list[str] = []
 
     def present(self, tree: nist.Tree, source: str, side: nist.Side) -> bool:
@@ -83,7 +92,7 @@ class Writer:
 
     def row(self, tree: nist.Tree, name: str, segment: nist.Segment) -> dict[str, str]:
         """The pipe keeps both channels, because the front end compares a call's two sides."""
-        path, program = tree.audio[segment.side[0]], self.job.args.sph2pipe
+        path, program = tree.audio[segment.side[0]], self.args.sph2pipe
         try:
             with path.open("rb") as file:
                 check_sphere(file.read(4096), path.stat().st_size)
@@ -104,9 +113,7 @@ class Writer:
         }
         if unnamed := [segment.side[0] for _, segments in sources for segment in segments if not segment.person]:
             self.job.say(f"{len(unnamed)} training segments have no known speaker and are not used: {some(unnamed, 3)}")
-        selections = build(
-            dict[str, dict[str, Quota]], read_toml(self.job.args.selections), str(self.job.args.selections)
-        )
+        selections = build(dict[str, dict[str, Quota]], read_toml(self.args.selections), str(self.args.selections))
         for sex in "mf":
             used = set()
             for name, quotas in selections.items():
@@ -160,8 +167,8 @@ class Writer:
             write_trials(path, Trials.of(list(labels), list(labels.values())))
 
 
-def prepare(job: Job) -> None:
-    paths, writer = corpus_paths(job.args.corpora, job.args.root), Writer(job)
+def prepare(job: Job, args: PrepareArguments) -> None:
+    paths, writer = corpus_paths(args.corpora, args.root), Writer(job, args)
 
     def tree(*names: str) -> nist.Tree:
         return nist.Tree(*map(paths.get, names))
@@ -175,19 +182,13 @@ def prepare(job: Job) -> None:
         sources.append((tree("fisher_audio"), list(nist.fisher(tree("fisher_tables", "fisher_audio")))))
     writer.background(sources)
     writer.task("dev", sre08 := tree("sre08_train", "sre08_test"), nist.sre08(sre08))
-    writer.task("eval", sre10 := tree("sre10"), nist.sre10(sre10, job.args.task))
+    writer.task("eval", sre10 := tree("sre10"), nist.sre10(sre10, args.task))
     if missing := sorted(set(writer.missing)):
         write_text(job.out / "missing_audio", missing)
         job.say(f"{len(missing)} audio files are missing; {job.home / 'missing_audio'} lists them")
-    about = job.args.root / "about.txt"
+    about = args.root / "about.txt"
     write_text(job.out / "about.txt", read_text(about) if about.is_file() else "Real speech: the NIST SRE corpora.\n")
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["about.txt"], ["scoring.allow_missing"])
-    step.option("--task", "the SRE10 task, as its files are named", default="core")
-    step.option("--sph2pipe", "decode through this program instead of desphere", default="", metavar="PROGRAM")
-    step.input("corpora", "conf/corpora.toml")
-    step.input("selections", "conf/selections.toml")
-    step.input("root", "the folder that its relative paths start from", tree=True)
-    step.main(prepare)
+    Step(__doc__, PrepareArguments, ["about.txt"], ["scoring.allow_missing"]).main(prepare)

@@ -8,16 +8,25 @@ from pathlib import Path
 from jfakit.files.text import read_rows, read_text, write_csv, write_text
 from jfakit.files.trials import scores_for
 from jfakit.reports import page, plots, results
-from jfakit.run.job import Job
-from jfakit.run.step import Step
-from jfakit.stages.evaluation import Evaluation
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.evaluation import Evaluation
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
+from jfakit.scoring.metrics import Row
 
 TITLES = {"eval": "SRE10 layout", "dev": "SRE08 layout, on which the fusions were trained"}
 
 
+class ReportArguments(Arguments):
+    fusions: Path = positional("conf/fusions.txt")
+    lists: Path = positional("the output of local/prepare.py", tree=True)
+    dev: Path = positional("folder of SRE08 scores")
+    eval: Path = positional("folder of SRE10 scores")
+
+
 def judge(
     evaluation: Evaluation, folder: Path, fusions: dict[str, list[str]], title: str
-) -> tuple[list[results.Row], list[str]]:
+) -> tuple[list[Row], list[str]]:
     subsystems = list({name: None for names in fusions.values() for name in names})
     scores = {name: scores_for(evaluation.trials, folder / f"{name}.txt") for name in (*subsystems, *fusions)}
     rows = [row for name, values in scores.items() for row in evaluation.rows(name, values, all_intervals=False)]
@@ -46,15 +55,16 @@ def judge(
     return rows, figures
 
 
-def report(job: Job) -> None:
-    lists, about = job.args.lists, read_text(job.args.lists / "about.txt").strip()
-    fusions = {
-        name: members.split() for _, (name, members) in read_rows(job.args.fusions, "fusion system...", (2,), True)
-    }
+def report(job: Job, args: ReportArguments) -> None:
+    lists, about = args.lists, read_text(args.lists / "about.txt").strip()
+    fusions = {name: members.split() for _, (name, members) in read_rows(args.fusions, "fusion system...", (2,), True)}
     parts = [part for part in TITLES if (lists / part / "trials").is_file()]
     tasks = []
     for part in parts:
-        folder, sides = getattr(job.args, part), (lists / part / name for name in ("enroll", "test", "conditions"))
+        folder, sides = (
+            {"dev": args.dev, "eval": args.eval}[part],
+            (lists / part / name for name in ("enroll", "test", "conditions")),
+        )
         evaluation = Evaluation.read(job, lists / part / "trials", folder / f"{next(iter(fusions))}.txt", *sides)
         tasks.append(partial(judge, evaluation, folder, fusions, TITLES[part]))
     judged = list(job.executor.map(operator.call, tasks, processes=True))
@@ -69,9 +79,10 @@ def report(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, ["report.html", "results.csv"], ["evaluation", "scoring.allow_missing"])
-    step.input("fusions", "conf/fusions.txt")
-    step.input("lists", "the output of local/prepare.py", tree=True)
-    step.input("dev", "folder of SRE08 scores")
-    step.input("eval", "folder of SRE10 scores")
-    step.main(report)
+    Step(
+        __doc__,
+        ReportArguments,
+        ["report.html", "results.csv"],
+        ["evaluation", "scoring.allow_missing"],
+        is_report=True,
+    ).main(report)

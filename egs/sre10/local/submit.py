@@ -1,17 +1,31 @@
 #!/usr/bin/env python3
 """Writes a NIST SRE10 submission: train type, test type, sex, model, segment, side, decision and score."""
 
+from pathlib import Path
+
 from jfakit.files.datadir import DataDir
 from jfakit.files.text import write_text
 from jfakit.files.trials import read_scores, scores_for
-from jfakit.run.job import Job
-from jfakit.run.step import Step
+from jfakit.runner.arguments import Arguments, option, positional
+from jfakit.runner.evaluation import scored_trials
+from jfakit.runner.job import Job
+from jfakit.runner.step import Step
 from jfakit.scoring import metrics
-from jfakit.stages.evaluation import scored_trials
 
 
-def submit(job: Job) -> None:
-    args = job.args
+class SubmitArguments(Arguments):
+    task: str = option("the train and test type", default="core")
+    threshold: str = option(
+        "the one of least cost on SRE08, or the Bayes threshold", choices=("dev", "bayes"), default="dev"
+    )
+    cost: str = option("which year's detection cost decides", choices=tuple(metrics.COSTS), default="2010")
+    dev_trials: Path = positional("SRE08's labelled trials")
+    dev_scores: Path = positional("the system's scores on them")
+    enroll: Path = positional("SRE10's enrolment data directory")
+    scores: Path = positional("the system's scores on SRE10")
+
+
+def submit(job: Job, args: SubmitArguments) -> None:
     threshold = metrics.bayes_threshold(args.cost)
     if args.threshold == "dev":
         dev, _ = scored_trials(job, args.dev_trials, args.dev_scores)
@@ -27,14 +41,4 @@ def submit(job: Job) -> None:
 
 
 if __name__ == "__main__":
-    step = Step(__doc__, uses=["scoring.allow_missing"])
-    step.option("--task", "the train and test type", default="core")
-    step.option(
-        "--threshold", "the one of least cost on SRE08, or the Bayes threshold", choices=("dev", "bayes"), default="dev"
-    )
-    step.option("--cost", "which year's detection cost decides", choices=tuple(metrics.COSTS), default="2010")
-    step.input("dev_trials", "SRE08's labelled trials")
-    step.input("dev_scores", "the system's scores on them")
-    step.input("enroll", "SRE10's enrolment data directory")
-    step.input("scores", "the system's scores on SRE10")
-    step.main(submit)
+    Step(__doc__, SubmitArguments, uses=["scoring.allow_missing"]).main(submit)

@@ -4,8 +4,8 @@ import numpy as np
 
 from jfakit.audio.channels import Spectrum, at_peak, through_codec
 from jfakit.audio.read import resample
-from jfakit.backend import Array
-from jfakit.settings import Augment
+from jfakit.config.settings import Augment
+from jfakit.devices import Array
 
 CODECS = ("GSM610", "GSM610", "ULAW", "IMA_ADPCM")  # all at 8 kHz
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from jfakit.audio.read import resample
-from jfakit.backend import Array
+from jfakit.devices import Array
 
 CONDITIONS = ("pstn", "gsm", "room")
 SPEED_OF_SOUND = 343

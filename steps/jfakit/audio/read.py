@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.backend import Array
-from jfakit.errors import DamagedAudioError, InputError, UnknownFormatError, UnusableAudioError
+from jfakit.devices import Array
+from jfakit.errors import ChannelNotChosenError, DamagedAudioError, InputError, UnknownFormatError, UnusableAudioError
 
 MAX_HOURS = 12
 MAX_PIPE_BYTES = 2**31
@@ -33,7 +33,9 @@ class Audio:
         if number > count:
             raise InputError(f"channel {number} was chosen, but the file has {count}. Correct the channel.")
         if not number and not self.sides_equal():
-            raise InputError(f"its {count} channels differ and none was chosen. Choose the speaker's channel.")
+            raise ChannelNotChosenError(
+                f"its {count} channels differ and none was chosen. Choose the speaker's channel."
+            )
         return self.samples[max(number - 1, 0)]
 
     def sides_equal(self) -> bool:

@@ -4,10 +4,10 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from pathlib import Path
 
-from jfakit.config import read_toml
+from jfakit.config.reading import read_toml
+from jfakit.config.structure import build
 from jfakit.errors import InputError
 from jfakit.files.tables import SEXES
-from jfakit.structure import build
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.backend import Array
 from jfakit.casework import overlap
 from jfakit.casework.case import Case, Scale
-from jfakit.casework.engine import Analysis, Sides
 from jfakit.casework.exhibit import Exhibit, Recording
 from jfakit.casework.fingerprint import Index
 from jfakit.casework.influence import decisive_ranges
-from jfakit.casework.marks import check_marks
-from jfakit.casework.model import Model
-from jfakit.casework.validation import Similar, summary_rows
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.features import quality
 from jfakit.features.screening import Stretch
+from jfakit.pipeline.engine import Analysis, Sides
+from jfakit.pipeline.marks import check_marks
+from jfakit.pipeline.model import Model
+from jfakit.pipeline.validation import Similar, summary_rows
 from jfakit.scoring.density import bandwidth, density_ratio
 from jfakit.scoring.side import SAME_ROOM, Side, TrialSides
 
@@ -91,7 +91,7 @@ def _density_ratio(
 ) -> tuple[float, dict[str, float]]:
     """Section 3.8 of the thesis on the first system's raw scores, with its cohort as the population."""
     name = next(iter(model.engine.scorers))
-    scorer = model.engine.ready(name)
+    scorer = model.engine.ready[name]
     suspect = scorer.system.enroll(model.engine.seen_by(name, known), [len(known)])
     tests = scorer.system.prepare(model.engine.seen_by(name, [trace, *controls]))
     evidence, *same = scorer.system.score(suspect, tests)[0].astype(float)
@@ -105,16 +105,6 @@ def _trial_sides(known: Sequence[Analysis], trace: Analysis, count: int = 1) -> 
     return TrialSides(models, Side(np.array([1]), trace.quality[None]), np.zeros(count, int), np.zeros(count, int))
 
 
-def _scores(model: Model, models: Sides, tests: Sides) -> Array:
-    """(models x tests, systems), as the model's calibration takes them."""
-    scores = model.engine.between(models, tests)
-    trials = tuple(np.indices(scores.shape[:2]).reshape(2, -1))
-    if not (adaptation := model.calibrated.adaptation):
-        return scores[trials]
-    nobody = np.full(len(trials[0]), -1)
-    return adaptation.adapted(model.engine, models, tests, scores[trials], (trials[0], trials[1]), (nobody, nobody))
-
-
 def _shared_ranges(model: Model, known: list[Analysis], trace: Analysis) -> list[list[tuple[float, float]]]:
     """For each known recording and then the questioned one, the few seconds on which their match rests; or
     nothing, unless both sides have such seconds."""
@@ -122,7 +112,7 @@ def _shared_ranges(model: Model, known: list[Analysis], trace: Analysis) -> list
     enrolled, tested = engine.models(known, [len(known)]), engine.tests([trace])
 
     def llrs(models: Sides, tests: Sides) -> Array:
-        scores = _scores(model, models, tests)
+        scores = model.scores(models, tests)
         return model.calibrated.fusion.apply(scores, _trial_sides(known, trace, len(scores)))
 
     def in_known(place: int) -> list[tuple[float, float]]:
@@ -190,7 +180,7 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
 
     _refuse_atypical(model, result.controls + exhibits)
 
-    def bounded(llr: Array) -> float:
+    def bounded(llr: float) -> float:
         return float(np.clip(llr / math.log(10), *similar.bounds))
 
     comparison.bounds, comparison.same_room = similar.bounds, bool(sides.same_room()[0] > SAME_ROOM)
@@ -199,9 +189,10 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
         comparison.calibrated = False
     else:
         layout = calibrated.fusion.layout
-        scores = _scores(model, model.engine.models(known, [len(known)]), model.engine.tests([trace]))
+        scores = model.scores(model.engine.models(known, [len(known)]), model.engine.tests([trace]))
         llr, design = float(calibrated.fusion.apply(scores, sides)[0]), layout.design(layout.evidence(scores, sides))
-        low, high = np.percentile([weights.apply(design)[0] for weights in calibrated.resampled], [2.5, 97.5])
+        resampled = [weights.apply(design)[0] for weights in calibrated.resampled]
+        low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
         comparison.interval = bounded(min(low, llr)), bounded(max(high, llr))
         comparison.details = dict(zip(model.engine.scorers, scores[0].tolist(), strict=True))
         comparison.verbal = result.scale.describe(bounded(llr))

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from jfakit.audio.containers import decode_any
 from jfakit.audio.read import Audio, resample
-from jfakit.backend import Array
-from jfakit.casework.decoding import decode_any
-from jfakit.casework.engine import Analysis, Engine
 from jfakit.casework.fingerprint import fingerprint
-from jfakit.casework.labels import read_ranges
 from jfakit.casework.speechlike import refuse_other_sounds
-from jfakit.errors import InputError
+from jfakit.devices import Array
+from jfakit.errors import ChannelNotChosenError, InputError
 from jfakit.features import quality
 from jfakit.features.screening import Screening, Stretch, screen
 from jfakit.features.spectra import frame_view, magnitudes
+from jfakit.files.labels import read_ranges
+from jfakit.pipeline.engine import Analysis, Engine
 
 MIN_SPEECH_SECONDS = 3.0
 
@@ -47,7 +47,7 @@ def sha256(path: str | Path) -> str:
 def _bandwidth(samples: Array, rate: int) -> tuple[int, int]:
     """Where the long-term spectrum is within 15 dB of its median over the telephone band, or above it."""
     frames = frame_view(samples - samples.mean(), 1024, max(len(samples) // 2000, 512))
-    power: Array = sum((block**2).sum(axis=0) for _, block in magnitudes(frames, np.hanning(1024)))
+    power = np.sum([(block**2).sum(axis=0) for _, block in magnitudes(frames, np.hanning(1024))], axis=0)
     hertz = np.fft.rfftfreq(1024, 1 / rate)
     strong = hertz[power >= 10**-1.5 * np.median(power[(hertz > 300) & (hertz < 3400)])]
     return round(strong[0]), round(strong[-1])
@@ -75,7 +75,7 @@ class Exhibit:
     facts: dict[str, Any]  # for the report and result.json
     reason: str = ""  # why it cannot be used
     channel: int = 0  # as chosen; 0 if the channels are equal
-    fingerprint: Array | None = None  # of that whole channel
+    fingerprint: Array = field(default_factory=lambda: np.zeros(0, np.uint8))  # of that whole channel
     audio: Audio | None = None  # the chosen ranges, with what is left out muted
     levels: Array | None = None  # (T, 8) their log band powers every 10 ms, before anything is left out
     left_out: list[Stretch] = field(default_factory=list)  # on the time line of `audio`
@@ -97,7 +97,7 @@ class Exhibit:
         try:
             exhibit._examine(exhibit._chosen_audio(recording, engine), engine)
         except InputError as error:
-            hint = " Use --known-channel or --questioned-channel." if "none was chosen" in str(error) else ""
+            hint = " Use --known-channel or --questioned-channel." if isinstance(error, ChannelNotChosenError) else ""
             exhibit.reason = f"{recording.path}: {error}{hint}"
         return exhibit
 
@@ -140,7 +140,7 @@ class Exhibit:
         self.audio = audio
         self.levels = quality.log_levels(as_it_came := self.narrow())
         self.screening = screening = screen(audio, self._side(audio))
-        if self.fingerprint is None:
+        if "ranges" not in self.facts:
             self.fingerprint = fingerprint(audio, self._side(audio), screening)
         self._mute(list(screening.left_out))
         if screening.speech_seconds < MIN_SPEECH_SECONDS:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from jfakit.audio.read import Audio, resample
-from jfakit.backend import Array
 from jfakit.casework.overlap import movement
+from jfakit.devices import Array
 from jfakit.features import quality
 from jfakit.features.screening import Screening
 
@@ -29,7 +29,8 @@ def fingerprint(audio: Audio, channel: int, screening: Screening) -> Array:
 
 def _keys(marks: Array) -> Array:
     count = max(len(marks) - KEY_FRAMES[-1], 0)
-    return sum(marks[frame:][:count].astype(np.int32) << 8 * place for place, frame in enumerate(KEY_FRAMES))
+    parts = [marks[frame:][:count].astype(np.int32) << 8 * place for place, frame in enumerate(KEY_FRAMES)]
+    return np.bitwise_or.reduce(parts)
 
 
 def _is_copy(a: Array, b: Array, shift: int) -> bool:

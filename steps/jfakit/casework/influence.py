@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from jfakit.backend import Array
-from jfakit.casework.engine import Analysis, Engine
-from jfakit.stats import Stats
+from jfakit.devices import Array
+from jfakit.gmm.stats import Stats
+from jfakit.pipeline.engine import Analysis, Engine
+from jfakit.pipeline.extractors import Extracted
 
 BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS = 50, 8, 40
 OUTLYING, NEIGHBOURING = 5.0, 2.0  # robust deviations of the blocks' influence; the second, beside an outlying one
@@ -20,21 +21,22 @@ DECISIVE = 1.5  # ln LR that the outlying blocks must add, together
 
 
 def _without(recording: Analysis, blocks: Sequence[Analysis], with_frames: bool) -> Analysis:
-    stats, frames = [], []
-    for stream, whole in enumerate(recording.stats):
-        taken = [block.stats[stream] for block in blocks]
-        counts = np.maximum(whole.counts - sum(each.counts for each in taken), 0)
-        stats.append(Stats(counts, whole.first - sum(each.first for each in taken)))
-        gone = np.concatenate([block.times[stream] for block in blocks])
-        frames.append(recording.frames[stream][~np.isin(recording.times[stream], gone) if with_frames else slice(0)])
-    return replace(recording, stats=tuple(stats), frames=tuple(frames))
+    """Statistics are sums, so the blocks' are simply taken from the whole's."""
+    streams = []
+    for place, whole in enumerate(recording.streams):
+        taken = [block.streams[place] for block in blocks]
+        counts = np.maximum(whole.stats().counts - sum(each.stats().counts for each in taken), 0)
+        first = whole.stats().first - sum(each.stats().first for each in taken)
+        kept = ~np.isin(whole.times[0], np.concatenate([each.times[0] for each in taken])) if with_frames else slice(0)
+        streams.append(Extracted(speech=[whole.speech[0][kept]], statistics=Stats(counts, first)))
+    return replace(recording, streams=tuple(streams))
 
 
 def decisive_ranges(
     engine: Engine, recording: Analysis, llrs: Callable[[Sequence[Analysis]], Array]
 ) -> list[tuple[float, float]]:
     """In seconds. `llrs` gives the comparison's ln LR with each of some variants in the recording's place."""
-    count = int(np.clip(len(recording.times[0]) // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS))
+    count = int(np.clip(len(recording.times) // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS))
     blocks, with_frames = engine.pieces(recording, count), engine.scores_frames
     whole, *others = llrs([recording, *(_without(recording, [block], with_frames) for block in blocks)])
     influence = whole - np.array(others)
@@ -45,4 +47,4 @@ def decisive_ranges(
     chosen = [blocks[index] for index in np.argsort(-excess)[: int(MAX_SHARE * count)] if outlying[index]]
     if not chosen or whole - llrs([_without(recording, chosen, with_frames)])[0] < DECISIVE:
         return []
-    return sorted((max(block.times[0][0] - 0.02, 0), block.times[0][-1] + 0.02) for block in chosen)
+    return sorted((max(block.times[0] - 0.02, 0), block.times[-1] + 0.02) for block in chosen)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 
 WINDOW, PIECES = 500, 64  # frames of 10 ms
 THRESHOLD = 0.5  # other speech stays under 0.4, and the same speech through two poor channels is over 0.5

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from jfakit.errors import InputError
+from jfakit.files.checks import read_checked
 from jfakit.files.datadir import DataDir, from_rows
 from jfakit.files.tables import SEXES, channel_number, one_spelling
 from jfakit.files.text import read_text
-from jfakit.files.validation import read_checked
 
 COLUMNS = {
     "file": r"(audio|wav|recording)?(file|filename|path|filepath)|audio|wav",

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.features import quality
 from jfakit.features.frontend import levelled
 from jfakit.features.pitch import PERIODICITY, pitch_features
 from jfakit.features.selection import audible_frames, select_speech
 from jfakit.features.spectra import frame_view, magnitudes
-from jfakit.settings import Vad
 
 MIN_DYNAMICS_DB = 6.0  # between loud and quiet frames; steady sounds have about 3
 MIN_VARIETY_DB = 1.5  # the spread of the spectrum's shape over time; speech has 4 or more
@@ -23,7 +22,7 @@ def refuse_other_sounds(samples: Array) -> None:
     samples = levelled(samples)[0]
     levels = quality.log_levels(samples)
     energy = np.logaddexp.reduce(levels, axis=1)
-    speech = select_speech(energy, Vad(), 10)
+    speech = select_speech(energy, quality.ALL_SPEECH, 10)
     dynamics_db = quality.DECIBELS * np.ptp(np.quantile(energy[audible_frames(energy)], [0.05, 0.95]))
     cause = "its level hardly varies, like a tone or steady noise" if dynamics_db < MIN_DYNAMICS_DB else ""
     if not cause and np.count_nonzero(speech) > 1:

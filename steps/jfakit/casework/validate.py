@@ -7,26 +7,26 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from jfakit.audio.containers import decode_any
 from jfakit.audio.read import read_scp_entry, resample
-from jfakit.backend import Array
-from jfakit.casework.adaptation import Adaptation
-from jfakit.casework.decoding import decode_any
-from jfakit.casework.engine import Analysis, Engine
 from jfakit.casework.fingerprint import Index, fingerprint
-from jfakit.casework.model import Model, Population, calibrate, speaker_mark
 from jfakit.casework.population import read_population
-from jfakit.casework.survey import Survey, Surveyed
 from jfakit.casework.treatment import Treatment
+from jfakit.devices import Array
 from jfakit.errors import InputError, UnusableAudioError, some
 from jfakit.features import quality
 from jfakit.features.screening import screen
 from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.files.pairing import make_trials
-from jfakit.run.executor import Executor
-from jfakit.run.process import available_cores
+from jfakit.files.trial_list import Trials, positions
+from jfakit.pipeline.adaptation import Adaptation
+from jfakit.pipeline.engine import Analysis, Engine
+from jfakit.pipeline.model import Model, Population, calibrate, speaker_mark
+from jfakit.pipeline.survey import Survey, Surveyed
+from jfakit.runner.executor import Executor
+from jfakit.runner.process import available_cores
 from jfakit.scoring.side import Side, TrialSides
 from jfakit.scoring.speakers import TrialSpeakers
-from jfakit.trials import Trials, positions
 
 # Speakers with two or more sessions, and speakers in all. The bounds on a strong LR rest mostly on the second number.
 ENOUGH_SPEAKERS = ((10, 10), (3, 25))

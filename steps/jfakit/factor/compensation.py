@@ -1,10 +1,10 @@
 """Session compensation in the feature and the model domain (thesis 3.4 to 3.6). Offsets are from m, whitened."""
 
-from jfakit.backend import Array
-from jfakit.factor.model import FactorModel, Inference
+from jfakit.devices import Array
+from jfakit.factor.factor_model import FactorModel, Inference
 from jfakit.gmm.mixture import Gmm
-from jfakit.stats import SpeakerBatch, Stats
-from jfakit.training import Batches
+from jfakit.gmm.stats import SpeakerBatch, Stats
+from jfakit.gmm.training import Batches
 
 
 def _total(batch: SpeakerBatch) -> Stats:
@@ -23,6 +23,6 @@ def compensate_frames(frames: Array, session: Array, ubm: Gmm, model: FactorMode
     return frames - ubm.expected(frames, shifts.astype("float32"))
 
 
-def joined_model(true_speaker: Array, own_session: Array, other_session: Array, other_share: float) -> Array:
+def joined_model(true_speaker: Array, own_session: Array, other_session: Array | float, other_share: float) -> Array:
     """Eq. 3.16. A share of 0 is the speaker model (eq. 3.5), and 1 the substitution model (eq. 3.13)."""
     return true_speaker + (1 - other_share) * own_session + other_share * other_session

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from jfakit.backend import Array, namespace
-from jfakit.stats import Stats, times_counts
+from jfakit.devices import Array, namespace
+from jfakit.gmm.stats import Stats, times_counts
 
 
 def precision(diagonal: Array, counts: Array) -> Array:

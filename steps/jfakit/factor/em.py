@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from jfakit.backend import Array, Mapper, namespace
+from jfakit.devices import Mapper, namespace
 from jfakit.errors import InputError
 from jfakit.factor import diagonal, lowrank
-from jfakit.factor.model import FactorModel, Inference
-from jfakit.stats import SpeakerBatch, Stats, times_counts
-from jfakit.training import Batches
+from jfakit.factor.factor_model import FactorModel, Inference
+from jfakit.gmm.stats import SpeakerBatch, Stats, times_counts
+from jfakit.gmm.training import Batches
 
 Part = Literal["voices", "channels", "diagonal"]
 TOLERANCE = 3e-3  # of the posterior means; the objective's error is its square
@@ -52,7 +52,7 @@ def _residual(inference: Inference, part: Part, batch: SpeakerBatch) -> tuple[St
     objective = 0.0
     if others:
         posterior, counts = inference.posterior(batch, TOLERANCE), grouping.sum(stats.counts)
-        offsets: Array = 0
+        offsets = xp.zeros((1, 1), "float32")
         penalties = []  # squared factors, and the log determinants of their precisions
         if "voices" in others:
             offsets = posterior.y @ model.voices

@@ -4,9 +4,9 @@ A direct solve would cost the cube of a speaker's number of recordings, so this 
 of speakers at once. Each step works on one supervector per speaker, however many recordings that speaker has.
 """
 
-from jfakit.backend import Array, namespace
+from jfakit.devices import Array, namespace
 from jfakit.factor.lowrank import Subspace, unpack
-from jfakit.stats import Grouping, times_counts
+from jfakit.gmm.stats import Grouping, times_counts
 
 MAX_STEPS = 100
 Factors = tuple[Array, Array]  # y (speakers, Rs) and x (recordings, Rc)

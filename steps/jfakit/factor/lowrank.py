@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from jfakit.backend import Array, Mapper, inverse_cholesky, namespace, spans
-from jfakit.stats import Stats
+from jfakit.devices import Array, Mapper, inverse_cholesky, namespace, spans
+from jfakit.gmm.stats import Stats
 
 RIDGE = 1e-6  # keeps the update of a Gaussian that saw no frames defined
 

@@ -6,7 +6,7 @@ inverse of the negatives' Gram matrix for all models, and one matrix product per
 
 from dataclasses import dataclass
 
-from jfakit.backend import Array, namespace
+from jfakit.devices import Array, namespace
 
 MAX_ITERATIONS = 3000
 TOLERANCE = 2e-4  # of the weights, summed; they sum to 1

@@ -6,9 +6,9 @@ The within-speaker scatter gives U and the between-speaker scatter V; the thesis
 from dataclasses import dataclass, replace
 from functools import partial
 
-from jfakit.backend import Array, namespace
-from jfakit.stats import SpeakerBatch, times_counts
-from jfakit.training import Batches
+from jfakit.devices import Array, namespace
+from jfakit.gmm.stats import SpeakerBatch, times_counts
+from jfakit.gmm.training import Batches
 
 SPARE_DIRECTIONS = 30  # iterated beside those wanted, which then converge sooner
 
@@ -28,7 +28,7 @@ class Supervectors:
 class _Sums:
     total: Array
     count: float
-    applied: Array = None  # (R, CD): the scatter about zero times the basis
+    applied: Array | None = None  # (R, CD): the scatter about zero times the basis
 
 
 def _counts(batch: SpeakerBatch) -> _Sums:
@@ -77,6 +77,7 @@ def subspace_iteration(
     xp = namespace(loadings)
     basis = _whitening(loadings @ loadings.T) @ loadings
     sums = data.total(partial(_apply_scatter, supervectors, basis, within))
+    assert sums.applied is not None
     mean = sums.total / sums.count
     applied = (sums.applied / sums.count - xp.outer(basis @ mean, mean)).astype("float32")
     captured = applied @ basis.T

@@ -7,14 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from jfakit.backend import Array, place
+from jfakit.config.settings import Ivector, JfaSettings, LfaSettings
+from jfakit.devices import Array, place
 from jfakit.errors import InputError
 from jfakit.factor import pca
 from jfakit.factor.em import Part, Transformed, Update, iterate
-from jfakit.factor.model import FactorModel, Inference
-from jfakit.settings import Ivector, Jfa, Lfa
-from jfakit.stats import SpeakerBatch, times_counts
-from jfakit.training import Batches, Trainer
+from jfakit.factor.factor_model import FactorModel, Inference
+from jfakit.gmm.stats import SpeakerBatch, times_counts
+from jfakit.gmm.training import Batches, Trainer
+
+SESSION_RELEVANCE = 2  # the loose MAP under which U is trained (thesis 2.3.3)
+ADAPTATION_PRIOR = 50  # the weight of a trained model that is being adapted, in speakers
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ def fit(
 
 
 def train_lfa(
-    empty: FactorModel, corpus: Corpus, settings: Lfa, seed: int, trainer: Trainer, name: str = "U"
+    empty: FactorModel, corpus: Corpus, settings: LfaSettings, seed: int, trainer: Trainer, name: str = "U"
 ) -> FactorModel:
     """m + Dy + Ux with D fixed by the relevance factor (Larcher et al., eq. 1 and 2)."""
     rank = channel_rank("lfa.rank", settings.rank, corpus, empty)
@@ -118,7 +121,7 @@ def train_ivector(empty: FactorModel, corpus: Corpus, settings: Ivector, seed: i
     return fit("total variability", start, {"voices": Update()}, corpus, settings.iterations, trainer)
 
 
-def _subspaces(empty: FactorModel, corpus: Corpus, settings: Jfa, seed: int, trainer: Trainer) -> FactorModel:
+def _subspaces(empty: FactorModel, corpus: Corpus, settings: JfaSettings, seed: int, trainer: Trainer) -> FactorModel:
     """U and V with d = 0, by one of the four regimens of section 2.3."""
     reason = f"each eigenvoice needs a speaker, and there are {corpus.speakers} to train them"
     ranks: dict[Part, int] = {
@@ -144,7 +147,7 @@ def _subspaces(empty: FactorModel, corpus: Corpus, settings: Jfa, seed: int, tra
     if settings.regimen == "simultaneous":
         start = replace(empty, voices=voices, channels=channels)
         return run("U and V", start, {"voices": for_voices, "channels": for_channels})
-    loose = replace(empty.with_relevance(settings.session_relevance), channels=channels)
+    loose = replace(empty.with_relevance(SESSION_RELEVANCE), channels=channels)
     channels = run("U", loose, {"channels": for_channels}).channels
     if settings.regimen == "coupled":
         return run("V", replace(empty, voices=voices, channels=channels), {"voices": for_voices})
@@ -161,7 +164,7 @@ def _unexplained(inference: Inference, batch: SpeakerBatch) -> SpeakerBatch:
 
 
 def train_jfa(
-    empty: FactorModel, corpus: Corpus, held_out: Corpus | None, settings: Jfa, seed: int, trainer: Trainer
+    empty: FactorModel, corpus: Corpus, held_out: Corpus | None, settings: JfaSettings, seed: int, trainer: Trainer
 ) -> FactorModel:
     """`held_out` holds the other speakers, from whom decoupled estimation learns D and Sigma."""
     if settings.update_variance and settings.regimen != "disjoint" and settings.diagonal != "decoupled":
@@ -190,9 +193,9 @@ def train_jfa(
     return replace(model.rescaled(pure.scale), diagonal=pure.diagonal)
 
 
-def adapt_to_population(model: FactorModel, population: Corpus, prior: float, trainer: Trainer) -> FactorModel:
+def adapt_to_population(model: FactorModel, population: Corpus, trainer: Trainer) -> FactorModel:
     """Section 3.5: re-estimate m, V and D. Minimum divergence alone keeps U, Sigma and the span of V."""
-    update = Update(likelihood=False, mean=True, prior=prior)
+    update = Update(likelihood=False, mean=True, prior=ADAPTATION_PRIOR)
     parts: dict[Part, Update] = {"voices": update} if len(model.voices) else {}
     if model.diagonal.any():
         parts["diagonal"] = update

@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.config.settings import Features
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.features.spectra import FLOOR, band_powers, fft_size, frame_view, magnitudes
-from jfakit.settings import Features
 
 WINDOW_POWERS = {"hann": 1, "povey": 0.85}
 NOISE_SHARE, NOISE_FLOOR = 0.1, 0.1  # the quietest frames that show the noise; the least of a band that is kept

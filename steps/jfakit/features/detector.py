@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 from jfakit.features.cepstra import filter_bank
 from jfakit.features.pitch import PITCH, pitch_features
 from jfakit.features.spectra import frame_view, magnitudes

@@ -3,13 +3,13 @@
 import numpy as np
 
 from jfakit.audio.read import Audio
-from jfakit.backend import Array
+from jfakit.config.settings import Features
+from jfakit.devices import Array
 from jfakit.errors import UnusableAudioError
 from jfakit.features import cepstra
 from jfakit.features.pitch import SLOPE, pitch_features
 from jfakit.features.selection import audible_frames, select_speech
 from jfakit.features.spectra import FLOOR, frame_view, log_energy
-from jfakit.settings import Features
 
 MIN_SPEECH_FRAMES = 10
 ROOT_FLOOR = 1e-4  # of a band's mean

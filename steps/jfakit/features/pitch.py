@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.features.cepstra import filter_bank
 from jfakit.features.spectra import fft_size, frame_view, magnitudes
 

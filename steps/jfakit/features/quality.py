@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.config.settings import Vad
+from jfakit.devices import Array
 from jfakit.errors import UnusableAudioError
 from jfakit.features.frontend import levelled
 from jfakit.features.selection import audible_frames, select_speech
 from jfakit.features.spectra import band_powers, frame_view, magnitudes
-from jfakit.settings import Vad
 
 RATE = 8000
 MEASURES = ("speech seconds", "signal-to-noise ratio", "reverberation", "level below 160 Hz", "level above 3600 Hz")
@@ -15,6 +15,7 @@ SECONDS, SNR, CONDITION, ROOM = 0, 1, slice(1, len(MEASURES)), slice(len(MEASURE
 BANDS = [(312.5 + 375 * n, 687.5 + 375 * n) for n in range(8)] + [(30, 160), (280, 1000), (3590, 3780), (2590, 3180)]
 LONG_WINDOW, SMOOTHING, ROOM_BINS = 4096, 33, slice(150, 1750)
 COPY_TOLERANCE = np.array([0.1, 0.03, 0.03, 0.03, 0.03])  # two files whose MEASURES differ by less are one recording
+ALL_SPEECH = Vad(max_share=1, min_gap_ms=50, min_speech_ms=30)  # however much of the recording that is
 DECIBELS = 10 / np.log(10)
 
 
@@ -37,7 +38,7 @@ def log_levels(samples: Array) -> Array:
 def _room_signature(samples: Array) -> Array:
     """The ripple of the long-term spectrum, at unit length. A room imprints it, and a voice hardly does."""
     frames = frame_view(np.pad(samples, LONG_WINDOW // 2), LONG_WINDOW, LONG_WINDOW // 4)
-    spectrum: Array = sum(np.log(block + 1).sum(axis=0) for _, block in magnitudes(frames, np.hanning(LONG_WINDOW)))
+    spectrum = np.sum([np.log(block + 1).sum(axis=0) for _, block in magnitudes(frames, np.hanning(LONG_WINDOW))], 0)
     ripple = (spectrum - np.convolve(spectrum, np.full(SMOOTHING, 1 / SMOOTHING), "same"))[ROOM_BINS]
     return ripple / (np.linalg.norm(ripple) + 1e-12)
 
@@ -55,7 +56,7 @@ def measure(samples: Array) -> Array:
     changes = (levels[3:] - levels[:-3])[(energy[:-3] >= middle) & audible[3:]]
     decay = np.quantile(changes, 0.05) if len(changes) else 0  # reverberation limits how fast a band can fall
     edges = np.log(powers[:, 8:].mean(axis=0))
-    seconds = select_speech(energy, Vad(), 10).sum() / 100
+    seconds = select_speech(energy, ALL_SPEECH, 10).sum() / 100
     levels = DECIBELS * np.array([loud - quiet, decay, edges[0] - edges[1], edges[2] - edges[3]])
     return np.concatenate([[seconds], levels, _room_signature(samples)]).astype("float32")
 

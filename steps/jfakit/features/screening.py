@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jfakit.audio.read import Audio, resample
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.features import detector
 from jfakit.features.detector import FRAMES_PER_SECOND, OTHER_SOUND, RATE, SPEECH
 from jfakit.features.selection import runs

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jfakit.backend import Array
-from jfakit.settings import Vad
+from jfakit.config.settings import Vad
+from jfakit.devices import Array
 
 DYNAMIC_RANGE = 16.0  # nats (70 dB) under the loud frames; anything quieter is digital silence
 CROSS_TALK = 2.3  # nats (10 dB): the other side, when this much weaker, only carries an echo of this one

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 
 FLOOR = np.finfo(np.float32).eps
 

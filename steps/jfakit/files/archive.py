@@ -17,7 +17,7 @@ from typing import BinaryIO, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.errors import InputError
 
 _LOCATION = re.compile(

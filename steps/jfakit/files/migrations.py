@@ -20,11 +20,22 @@ def _reorder_weights(layout: Table, weights: Table) -> None:
     weights["coefficients"] = np.concatenate([*slopes, constant, offsets, measures])
 
 
+def _as_chain(origin: Table) -> None:
+    """Format 1's origin had three fixed places."""
+    places = (("features", "front_end", "features"), ("ubm", "baum_welch", "ubm"), ("extractor", "ivectors", "model"))
+    present = [(kind, field, origin.pop(old)) for old, kind, field in places]
+    origin["chain"] = [{"kind": kind, "fields": {field: value}} for kind, field, value in present if value]
+
+
 def _from_format_1(kind: str, value: Table) -> None:
+    if kind in ("Origin", "Trained", "Scorer"):
+        _as_chain(value if kind == "Origin" else value["origin"])
     if kind == "Fusions":
         for fusion in filter(None, (value["blind"], value["labelled"])):
             _reorder_weights(fusion["layout"], fusion["weights"])
     if kind == "Model":
+        for scorer in value["engine"]["scorers"].values():
+            _as_chain(scorer["origin"])
         calibrated = value["calibrated"]
         for weights in (calibrated["fusion"]["weights"], *calibrated["resampled"]):
             _reorder_weights(calibrated["fusion"]["layout"], weights)

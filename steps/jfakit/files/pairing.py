@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.files.datadir import DataDir
-from jfakit.trials import Trials
+from jfakit.files.trial_list import Trials
 
 MAX_PAIRS = 10**9
 

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jfakit.backend import Array, place
+from jfakit.config.kinds import Kind
+from jfakit.config.structure import build
+from jfakit.devices import Array, place
 from jfakit.errors import InputError
 from jfakit.files.migrations import upgrade
 from jfakit.files.text import atomically
-from jfakit.structure import build
 
 FORMAT_VERSION = 2
 MAX_STORED_BYTES = 2**34
@@ -31,7 +32,7 @@ def _describe(value: Any, arrays: dict[str, Array]) -> Any:
         return {"$array": name}
     if dataclasses.is_dataclass(value):
         fields = {field.name: _describe(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
-        return {"kind": value.kind(), "fields": fields} if hasattr(value, "concrete_type") else fields  # type: ignore[union-attr]
+        return {"kind": value.kind(), "fields": fields} if isinstance(value, Kind) else fields
     if isinstance(value, dict):
         return {key: _describe(item, arrays) for key, item in value.items()}
     if isinstance(value, tuple | list):

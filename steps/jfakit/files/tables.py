@@ -19,6 +19,7 @@ FORMS = {
     "utt2cond": "utterance condition",
     "utt2sess": "utterance session",
     "left_out": "utterance start end...",
+    "reco2digest": "recording digest",  # of a command's output, where nothing else shows that it changed
     "skipped": "utterance reason",
     "spk2utt": "speaker utterance...",
     **dict.fromkeys(CARRIED_TABLES, "key value"),
@@ -27,6 +28,7 @@ FREE_TEXT_TABLES = ("skipped", "left_out", "spk2utt", "utt2cond", "utt2sess", *C
 VECTOR_FILES = ("vectors.scp", "xvector.scp", "ivector.scp")
 LABEL_TABLES = ("utt2spk", "spk2gender", "utt2cond", "utt2sess")
 AUDIO_TABLES = ("wav.scp", "segments", "reco2channel", "left_out")
+AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".mp3", ".ogg", ".opus", ".m4a", ".gsm")
 SEXES = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
 Table = dict[str, str]
 

@@ -58,7 +58,7 @@ def is_header(fields: list[str]) -> bool:
     return len(fields) > 1 and all(HEADER_WORDS.fullmatch(field) for field in fields)
 
 
-class Layout:
+class TableLayout:
     """How a table's lines split, and how many lines of title and header precede its rows.
 
     `widths` are the allowed numbers of fields. With `free_tail` the last field may hold spaces.
@@ -90,7 +90,7 @@ class Layout:
 def read_rows(path: Path, form: str, widths: Collection[int], free_tail: bool = False) -> list[tuple[int, list[str]]]:
     """(line number, fields) for each row. `form` shows the user what a line should be."""
     check_size(path)
-    layout = Layout(path, widths, free_tail)
+    layout = TableLayout(path, widths, free_tail)
     rows = []
     with open_text(path) as file:
         for number, line in islice(enumerate(file, 1), layout.skip, None):

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 from jfakit.errors import InputError
-from jfakit.files.text import Layout, check_size, open_text, split_line, write_text
-from jfakit.trials import Trials, positions
+from jfakit.files.text import TableLayout, check_size, open_text, split_line, write_text
+from jfakit.files.trial_list import Trials, positions
 
 MAX_LIST_BYTES = 2**35
 ROLES = ("enrol|model", "test|probe|segment", "label|key|type|target|score|llr")
@@ -24,7 +24,9 @@ LABELS = dict.fromkeys(("target", "tgt", "true", "1", "same"), True) | dict.from
 )
 
 
-def _chunks(path: Path, layout: Layout, form: str, widths: tuple[int, ...]) -> Iterator[tuple[Array, list[list[str]]]]:
+def _chunks(
+    path: Path, layout: TableLayout, form: str, widths: tuple[int, ...]
+) -> Iterator[tuple[Array, list[list[str]]]]:
     """Line numbers and columns, a few megabytes at a time."""
     width, first = 0, layout.skip + 1
     with open_text(path) as file:
@@ -88,7 +90,7 @@ def _column_order(header: list[str], columns: list[list[str]], scores: bool) -> 
 def _read(path: Path, scores: bool) -> tuple[Trials, Array | None]:
     form, widths = ("enroll test score", (3,)) if scores else ("enroll test [target|nontarget]", (2, 3))
     check_size(path, MAX_LIST_BYTES)
-    layout = Layout(path, widths)
+    layout = TableLayout(path, widths)
     numbers: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(2)]
     parts: list[list[Any]] = [[], [], [], []]
     order: list[int] = []
@@ -126,7 +128,9 @@ def read_trials(path: Path) -> Trials:
 
 
 def read_scores(path: Path) -> tuple[Trials, Array]:
-    return _read(path, scores=True)
+    trials, scores = _read(path, scores=True)
+    assert scores is not None
+    return trials, scores
 
 
 def scores_for(trials: Trials, path: Path) -> Array:

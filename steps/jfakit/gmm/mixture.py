@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jfakit.backend import Array, namespace, softmax_block_rows, softmax_product, spans
+from jfakit.devices import Array, namespace, softmax_block_rows, softmax_product, spans
 from jfakit.errors import InputError
 
 

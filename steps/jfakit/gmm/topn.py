@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jfakit.backend import Array, namespace, spans
+from jfakit.devices import Array, namespace, spans
 from jfakit.gmm.mixture import Gmm, powers
 
 

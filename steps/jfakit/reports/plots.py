@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.scoring import metrics
 
 SAME, DIFFERENT = "#1f5fa8", "#c2410c"

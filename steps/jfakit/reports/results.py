@@ -5,8 +5,8 @@ from typing import Any
 
 import jfakit
 from jfakit.reports import page
+from jfakit.scoring.metrics import Row
 
-Row = dict[str, Any]  # "system", "condition", then metrics
 READING = (
     "EER is the equal error rate of the ROC's convex hull. Cllr reads each score as a natural-log likelihood ratio, "
     "so it and the actual DCFs mean something only for calibrated scores. Cllr_min is Cllr after the best monotonic "

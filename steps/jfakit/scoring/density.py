@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 from jfakit.errors import InputError
 
 MAX_LOG_RATIO = math.log(1e6)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 from jfakit.errors import InputError
 from jfakit.gmm.mixture import Gmm
 from jfakit.scoring.side import TrialSides
@@ -30,7 +30,7 @@ class Evidence:
         pairs, measures = sides.terms(conditions, clusters, measured)
         return cls(scores, pairs if pairs.shape[1] > 1 else pairs[:, :0], measures)
 
-    def __getitem__(self, kept: Array) -> "Evidence":
+    def __getitem__(self, kept: Array | slice) -> "Evidence":
         return Evidence(self.scores[kept], self.pairs[kept], self.measures[kept])
 
 

@@ -6,14 +6,14 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from jfakit.backend import Array, Mapper
+from jfakit.config.settings import Calibration
+from jfakit.devices import Array, Mapper
 from jfakit.errors import InputError
 from jfakit.gmm.mixture import Gmm
 from jfakit.scoring.fusion import Evidence, Fusion, Layout, Weights
 from jfakit.scoring.logistic import fit_logistic
 from jfakit.scoring.side import SAME_ROOM, TrialSides
 from jfakit.scoring.speakers import TrialSpeakers
-from jfakit.settings import Calibration
 
 MAX_CONDITIONS = 8
 MAX_NONTARGETS = 2_000_000  # in one fit; a longer list is thinned evenly over its scores

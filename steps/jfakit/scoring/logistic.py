@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
 
 MAX_STEPS = 100
 

@@ -1,12 +1,14 @@
 """Detection and calibration metrics. Scores are read as natural-log likelihood ratios where that matters."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 
 COSTS = {"2008": (0.01, 10.0, 1.0), "2010": (0.001, 1.0, 1.0)}  # target prior, cost of a miss, cost of a false alarm
+Row = dict[str, Any]  # of a table of results: "system", "condition", then metrics
 CHUNK = 1 << 20
 
 
@@ -15,9 +17,9 @@ def bayes_threshold(year: str) -> float:
     return math.log((1 - prior) * false_alarm / (prior * miss))
 
 
-def detection_cost(misses: Array, false_alarms: Array, year: str) -> Array:
+def detection_cost(misses: Array | float, false_alarms: Array | float, year: str) -> Array:
     """Normalised, so that 1 is the cost of always rejecting."""
-    return misses + math.exp(bayes_threshold(year)) * false_alarms
+    return np.asarray(misses + math.exp(bayes_threshold(year)) * false_alarms)
 
 
 class Tally:

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jfakit.backend import Array, spans
+from jfakit.devices import Array, spans
 from jfakit.features import quality
-from jfakit.gmm import em
 from jfakit.gmm.mixture import Gmm
-from jfakit.training import InMemory
+from jfakit.gmm.training import InMemory
+from jfakit.gmm.ubm import em_iteration
 
 CLUSTERS = 3
 CHANCE_LIKENESS = 0.3  # two room signatures from different rooms correlate less than this
@@ -26,7 +26,7 @@ def find_conditions(qualities: Array) -> Gmm:
             np.ones(CLUSTERS) / CLUSTERS, rng.choice(points, CLUSTERS).astype(float), np.tile(variance, (CLUSTERS, 1))
         )
         for _ in range(25):
-            gmm, objective = em.em_iteration(gmm, InMemory([points]), 0.02 * variance)
+            gmm, objective = em_iteration(gmm, InMemory([points]), 0.02 * variance)
         fits.append((round(objective, 3), gmm))
     return max(fits, key=lambda fit: fit[0])[1]
 

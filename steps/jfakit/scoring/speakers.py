@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jfakit.backend import Array
+from jfakit.devices import Array
+from jfakit.files.trial_list import Trials, positions
 from jfakit.scoring import metrics
-from jfakit.trials import Trials, positions
 
 MAX_BOOTSTRAP_TRIALS = 2_000_000
 FIGURES = ("eer", "cllr", "cllr_min", "misleading_different", "misleading_same")
@@ -43,7 +43,7 @@ class TrialSpeakers:
     def count(self) -> int:
         return int(max(self.model.max(), self.test.max())) + 1
 
-    def __getitem__(self, kept: Array) -> "TrialSpeakers":
+    def __getitem__(self, kept: Array | slice) -> "TrialSpeakers":
         return TrialSpeakers(self.model[kept], self.test[kept])
 
     def resampled(self, target: Array, draws: int, seed: int = 0) -> Iterator[Array]:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from jfakit.config.settings import Settings
 from jfakit.factor import regimens
-from jfakit.settings import Settings
-from jfakit.system import TrainingSet
+from jfakit.gmm.training import Trainer
+from jfakit.systems import TrainingSet
 from jfakit.systems.map import Map, empty_model
-from jfakit.training import Trainer
 
 
 @dataclass

@@ -4,22 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
-from jfakit.backend import Array, Mapper, namespace
+from jfakit.config.settings import Scoring, Settings
+from jfakit.devices import Array, Mapper, namespace
+from jfakit.errors import InputError
 from jfakit.factor.compensation import compensate_frames, joined_model
-from jfakit.factor.model import FactorModel, Inference
+from jfakit.factor.factor_model import FactorModel, Inference
 from jfakit.gmm.mixture import Gmm
+from jfakit.gmm.stats import SpeakerBatch, Stats
 from jfakit.gmm.topn import alignments, model_table
-from jfakit.settings import Scoring, Settings
-from jfakit.stats import SpeakerBatch, Stats
-from jfakit.system import Block, Recordings, System, TrainingSet
-from jfakit.training import Trainer
+from jfakit.gmm.training import Trainer
+from jfakit.systems import Block, Recordings, System, TrainingSet
 
 SESSION_MODELS = ("none", "substitution", "joined")  # compensations whose models hold a session
 
 
 def empty_model(data: TrainingSet) -> tuple[Gmm, FactorModel]:
-    assert data.origin.ubm
-    return data.origin.ubm, FactorModel.empty(data.origin.ubm.size, data.origin.ubm.dim)
+    return data.ubm, FactorModel.empty(data.ubm.size, data.ubm.dim)
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Map(System):
     session: Array | None = None
 
     uses: ClassVar[tuple[str, ...]] = ("lfa.relevance",)
+    has_scoring_options = True
 
     @classmethod
     def train(cls, data: TrainingSet, settings: Settings, trainer: Trainer) -> Self:
@@ -42,6 +43,8 @@ class Map(System):
         return cls(ubm, FactorModel.empty(ubm.size, ubm.dim).with_relevance(relevance))
 
     def configured(self, scoring: Scoring) -> Self:
+        if scoring.compensation == "shifted" and self.session is None:
+            raise InputError("shifted models need steps/score_gmm.py with both --session and --from-session.")
         return replace(self, scoring=scoring)
 
     @property

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from jfakit.backend import Array, namespace, place
+from jfakit.config.settings import Settings
+from jfakit.devices import Array, namespace, place
 from jfakit.errors import InputError
-from jfakit.factor.plda import Plda, train_plda
-from jfakit.settings import Settings
-from jfakit.stats import Grouping
-from jfakit.system import Block, Recordings, System, TrainingSet
-from jfakit.training import Trainer
+from jfakit.factor.two_covariance import Plda, train_plda
+from jfakit.gmm.stats import Grouping
+from jfakit.gmm.training import Trainer
+from jfakit.systems import Block, Recordings, System, TrainingSet
 
 
 @dataclass

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from jfakit.backend import Array, Mapper, namespace, place, spans
+from jfakit.config.settings import Settings
+from jfakit.devices import Array, Mapper, namespace, place, spans
 from jfakit.factor.margin import Negatives
-from jfakit.settings import Settings
-from jfakit.system import Block, Recordings, System, TrainingSet
+from jfakit.gmm.training import Trainer
+from jfakit.systems import Block, Recordings, System, TrainingSet
 from jfakit.systems.lfa import Lfa
 from jfakit.systems.map import Map
-from jfakit.training import Trainer
 
 
 def supervectors(front: Map, recordings: Recordings, sizes: Sequence[int]) -> Array:

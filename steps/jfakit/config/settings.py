@@ -1,0 +1,201 @@
+"""Every setting, with its default and limits. Each class is one table of a TOML config (docs/configuration.md)."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from jfakit.config.structure import Range
+from jfakit.errors import InputError
+
+Share = Annotated[float, Range(0, 1)]
+Iterations = Annotated[int, Range(0, 1000)]
+Rank = Annotated[int, Range(0, 1000)]
+Hertz = Annotated[float, Range(0, 48000)]
+Relevance = Annotated[float, Range(0.01, 1e4)]
+Compensation = Literal["symmetrical", "traditional", "substitution", "joined", "shifted", "true_speaker", "none"]
+Milliseconds = Annotated[float, Range(0, 5000)]
+
+
+@dataclass(frozen=True)
+class Data:
+    channel: Annotated[int, Range(0, 64)] = 0  # from 1; 0 refuses a file whose channels differ
+    max_unusable: Share = 0.1
+    skip_damaged: bool = True
+    screen: bool = True
+
+
+@dataclass(frozen=True)
+class Vad:
+    rule: Literal["above_noise", "top_gaussian", "all"] = "above_noise"
+    margin: Share = 0.2  # above_noise: how far the threshold lies from the noise towards the loudest Gaussian
+    alpha: Annotated[float, Range(-5, 10)] = 0.25  # top_gaussian: deviations below that Gaussian's mean
+    max_share: Annotated[float, Range(0.05, 1)] = 0.7  # of the frames, before smoothing
+    energy: Literal["samples", "bands"] = "bands"
+    min_gap_ms: Milliseconds = 20
+    min_speech_ms: Milliseconds = 20
+    remove_overlap: bool = False
+
+    def __post_init__(self) -> None:
+        if self.remove_overlap and self.energy != "samples":
+            raise InputError('features.vad.remove_overlap needs features.vad.energy = "samples".')
+
+
+@dataclass(frozen=True)
+class Features:
+    sample_rate: Annotated[int, Range(0, 96000)] = 8000  # 0 keeps each file's rate
+    window_ms: Annotated[float, Range(5, 200)] = 25
+    shift_ms: Annotated[float, Range(2, 100)] = 10
+    window: Literal["hamming", "hann", "povey"] = "hann"
+    preemphasis: Share = 0.97
+    scale: Literal["mel", "linear"] = "mel"
+    warp_hz: Annotated[float, Range(50, 1e5)] = 1500  # the mel scale's corner; a higher one is nearer to linear
+    filters: Annotated[int, Range(2, 256)] = 40
+    low_hz: Hertz = 60
+    high_hz: Hertz = 3900
+    high_hz_by_rate: dict[str, Hertz] = field(default_factory=dict)
+    # How many of c1... as statics, deltas, ...; deltas carry the room, so only the lowest are kept.
+    cepstra: tuple[Annotated[int, Range(0, 255)], ...] = (19, 7)
+    energy_orders: tuple[Annotated[int, Range(0, 3)], ...] = (0, 1)
+    energy_reference: Literal["mean", "peak"] = "mean"
+    noise_subtraction: bool = True
+    root: Share = 0.12  # compress by this power, with c0 as the energy term; 0 takes the logarithm
+    pitch: bool = False
+    harmonicity: bool = False
+    lifter: Annotated[float, Range(0, 100)] = 0
+    delta_window: Annotated[int, Range(1, 20)] = 2
+    normalise: Literal["cmvn", "cms", "none"] = "cms"
+    vad: Vad = Vad()
+
+    def __post_init__(self) -> None:
+        if not 0 < max(self.cepstra, default=0) < self.filters:
+            raise InputError(f"features.cepstra must lie between 1 and features.filters - 1 ({self.filters - 1}).")
+        if max(self.energy_orders, default=0) >= len(self.cepstra):
+            raise InputError(f"features.energy_orders must be below {len(self.cepstra)}, the length of cepstra.")
+        if self.low_hz >= self.high_hz or 0 < self.sample_rate < 2 * self.high_hz:
+            raise InputError("features.high_hz must lie between low_hz and half of sample_rate.")
+
+
+@dataclass(frozen=True)
+class Ubm:
+    gaussians: Annotated[int, Range(1, 8192)] = 256
+    iterations: Iterations = 8  # each on a fresh sample of the frames
+    frame_share: Annotated[float, Range(1e-4, 1)] = 0.2
+    final_iterations: Iterations = 1  # on all frames
+    variance_floor: Annotated[float, Range(1e-6, 1)] = 0.01  # times each dimension's global variance
+    per_gender: bool = False
+
+
+@dataclass(frozen=True)
+class Statistics:
+    second_order: bool = False
+
+
+@dataclass(frozen=True)
+class LfaSettings:
+    rank: Rank = 0  # 0 chooses one that suits the data, up to 40
+    relevance: Relevance = 8
+    pca_passes: Iterations = 2
+    iterations: Iterations = 1
+    combine: Literal["pooled", "scaled", "joined"] = "pooled"  # of several data sets or conditions
+    weights: dict[str, Share] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class JfaSettings:
+    eigenvoices: Rank = 0  # 0 chooses
+    eigenchannels: Rank = 0
+    regimen: Literal["pca", "simultaneous", "disjoint", "coupled"] = "coupled"
+    diagonal: Literal["relevance", "joint", "decoupled", "none"] = "relevance"
+    relevance: Relevance = 8
+    pca_passes: Iterations = 2
+    iterations: Iterations = 4
+    minimum_divergence: bool = True
+    update_mean: bool = False
+    update_variance: bool = False
+    adapt_to_enrolment: bool = False
+
+
+@dataclass(frozen=True)
+class Ivector:
+    rank: Rank = 0  # 0 chooses, up to 200
+    pca_passes: Iterations = 3
+    iterations: Iterations = 1
+
+
+@dataclass(frozen=True)
+class PldaSettings:
+    lda_dim: Rank = 0  # 0 keeps every dimension
+    within_smoothing: Share | None = None  # chosen from the amount of data
+    between_smoothing: Share = 0.02
+    iterations: Iterations = 10
+    adapt_to_eval: bool = False
+
+
+@dataclass(frozen=True)
+class Scoring:
+    method: Literal["linear", "frames"] = "linear"
+    top: Annotated[int, Range(1, 8192)] = 10
+    compensation: Compensation = "symmetrical"
+    joined_share: Share = 0.5  # of the test's session in a joined model
+    reverse: bool = False
+    allow_missing: bool = False
+
+    def __post_init__(self) -> None:
+        if self.method == "linear" and self.compensation in ("traditional", "substitution", "joined"):
+            raise InputError(f'scoring.compensation = "{self.compensation}" needs scoring.method = "frames".')
+
+
+@dataclass(frozen=True)
+class Norm:
+    method: Literal["none", "z", "t", "zt", "s", "as"] = "zt"
+    cohort: Annotated[int, Range(2, 20000)] = 450
+    top: Annotated[int, Range(2, 20000)] = 150
+
+
+@dataclass(frozen=True)
+class Calibration:
+    prior: Annotated[float, Range(1e-4, 0.9999)] = 0.5
+    side_information: bool = True
+    use_conditions: bool = True
+    tying: Annotated[float, Range(0, 1e6)] = 100  # how strongly the systems' weights are pulled together
+    max_misleading: Share = 0.007  # LRs above 1 shrink until no condition has more wrong LRs above 10
+    folds: Annotated[int, Range(3, 1000)] = 10
+
+
+@dataclass(frozen=True)
+class Augment:
+    speeds: tuple[Annotated[float, Range(0.7, 1.4)], ...] = (0.9, 1.0, 1.1)
+    seconds: Annotated[float, Range(1, 600)] = 10  # of each copy
+    min_copies: Annotated[int, Range(1, 1000)] = 6  # per speaker and speed; one per recording, within these limits
+    max_copies: Annotated[int, Range(1, 1000)] = 12
+    room_share: Share = 0.3
+    noise_share: Share = 0.3
+    codec_share: Share = 0.1
+
+
+@dataclass(frozen=True)
+class EvaluationSettings:
+    bootstrap: Annotated[int, Range(0, 10000)] = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: Annotated[int, Range(0, 2**32)] = 0
+    systems: tuple[str, ...] = ()
+    kind: str = ""  # these two are set under [system.NAME]
+    stream: str = "main"
+    augmented: bool = False  # train on the augmented copies too
+    embeddings: bool = False  # take the corpus's own vectors.scp instead of i-vectors
+    data: Data = Data()
+    augment: Augment = Augment()
+    features: Features = field(default_factory=Features)
+    ubm: Ubm = Ubm()
+    stats: Statistics = Statistics()
+    lfa: LfaSettings = field(default_factory=LfaSettings)
+    jfa: JfaSettings = JfaSettings()
+    ivector: Ivector = Ivector()
+    plda: PldaSettings = PldaSettings()
+    scoring: Scoring = Scoring()
+    norm: Norm = Norm()
+    calibration: Calibration = Calibration()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    options: dict[str, float] = field(default_factory=dict)  # for a researcher's own system

@@ -1,0 +1,132 @@
+"""The few array operations that depend on where an array lives: NumPy on the host, CuPy on a GPU."""
+
+import dataclasses
+import importlib
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from jfakit.errors import InputError
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # CuPy's arrays pass for these: the code uses what the two share
+Mapper: TypeAlias = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
+T = TypeVar("T")
+
+
+def namespace(array: Array) -> Any:
+    return np if isinstance(array, np.ndarray) else importlib.import_module("cupy")
+
+
+def device_namespace(device: str) -> Any:
+    if device == "cpu":
+        return np
+    try:
+        cupy = importlib.import_module("cupy")
+        cupy.zeros(1)
+    except (ImportError, RuntimeError) as error:
+        raise InputError(f"--device cuda needs a GPU and CuPy (pip install '.[cuda]'): {error}") from error
+    return cupy
+
+
+def place(value: T, device: str) -> T:
+    """`value` with its arrays, at any depth, on "cpu" or "cuda"."""
+    moved: Any = value
+    if hasattr(value, "__cuda_array_interface__"):
+        moved = moved.get() if device == "cpu" else moved
+    elif isinstance(value, np.ndarray):
+        moved = device_namespace(device).asarray(value)
+    elif isinstance(value, dict):
+        moved = {key: place(item, device) for key, item in value.items()}
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        old = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        new = place(old, device)
+        if any(new[name] is not old[name] for name in old):
+            moved = dataclasses.replace(moved, **new)
+    return moved
+
+
+def spans(total: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def summed(parts: Iterable[T]) -> T:
+    """The total of dataclasses of sums, kept in float64. Each part is released before the next is asked for."""
+    total: Any = None
+    for part in parts:
+        if total is None:
+            total = type(part)(**{k: v.astype("float64") if hasattr(v, "astype") else v for k, v in vars(part).items()})
+        else:
+            for name in [name for name, value in vars(part).items() if value is not None]:
+                vars(total)[name] += vars(part)[name]
+        del part
+    return total
+
+
+def inverse_cholesky(matrices: Array) -> Array:
+    """Lower-triangular W with W A W' = I, for a batch (B, R, R) of positive definite A.
+
+    Recursion on halves turns the work into batched matrix products. That matches LAPACK's speed, runs on either
+    device, and releases the interpreter lock.
+    """
+    xp = namespace(matrices)
+    result = xp.zeros(matrices.shape, matrices.dtype)
+
+    def fill(a: Array, w: Array) -> None:
+        half = a.shape[1] // 2
+        if half == 0:
+            w[:] = 1 / xp.sqrt(a)
+            return
+        top, bottom = w[:, :half, :half], w[:, half:, half:]
+        fill(a[:, :half, :half], top)
+        below = a[:, half:, :half] @ top.swapaxes(1, 2)
+        fill(a[:, half:, half:] - below @ below.swapaxes(1, 2), bottom)
+        w[:, half:, :half] = -(bottom @ (below @ top))
+
+    fill(matrices, result)
+    return result
+
+
+PRUNED_FROM = 256  # columns; with fewer, a dense product is faster than picking out the survivors
+PRUNED_BELOW = 8.0  # nats under a row's best; on speech this drops 0.1% of the posterior mass
+
+
+def softmax_block_rows(like: Array, columns: int) -> int:
+    """How many rows to give `softmax_product` at a time."""
+    if namespace(like) is not np:
+        return 2**26 // columns
+    return 1024 if columns < PRUNED_FROM else 8192
+
+
+def softmax_product(left: Array, right: Array) -> tuple[Array, Array, Array]:
+    """For the rows of left @ right: unnormalised softmax weights, their sums, and the maxima.
+
+    A wide result loses its negligible weights, and on the host it is a sparse matrix.
+    """
+    xp, rows, columns = namespace(left), len(left), right.shape[1]
+    if xp is not np or columns < PRUNED_FROM:
+        logs = left @ right
+        best = logs.max(axis=1)
+        logs -= best[:, None]
+        if columns >= PRUNED_FROM:
+            logs = xp.where(logs < -PRUNED_BELOW, -xp.inf, logs)
+        else:
+            xp.maximum(logs, -40, out=logs)  # denormal numbers would slow the next product
+        xp.exp(logs, out=logs)
+        return logs, logs @ xp.ones(columns, logs.dtype), best
+    from scipy.sparse import csr_array
+
+    best, places, values = np.empty(rows, left.dtype), [], []
+    buffer = np.empty((max(2**17 // columns, 256), columns), left.dtype)  # stays in the cache
+    for part in spans(rows, len(buffer)):
+        logs = np.matmul(left[part], right, out=buffer[: part.stop - part.start])
+        best[part] = logs[np.arange(len(logs)), logs.argmax(axis=1)]
+        kept = np.flatnonzero(logs >= (best[part] - PRUNED_BELOW)[:, None])
+        values.append(logs.ravel().take(kept))
+        places.append(kept.astype(np.int32) + part.start * columns)
+    kept, row_starts = np.concatenate(places), np.arange(0, (rows + 1) * columns, columns, dtype=np.int32)
+    starts = np.searchsorted(kept, row_starts).astype(np.int32)
+    per_row = np.diff(starts)
+    weights = np.exp(np.concatenate(values) - best.repeat(per_row))
+    sparse = csr_array((weights, kept - row_starts[:-1].repeat(per_row), starts), shape=(rows, columns))
+    return sparse, np.add.reduceat(weights, starts[:-1]), best

@@ -1,0 +1,52 @@
+"""What a training routine asks of its caller, so that the maths knows no file, job or device."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+from jfakit.devices import summed
+
+T = TypeVar("T")
+Batch = TypeVar("Batch")
+Batch_co = TypeVar("Batch_co", covariant=True)
+
+
+class Batches(Protocol[Batch_co]):
+    """Training data in fixed shards."""
+
+    def total(self, function: Callable[[Batch_co], T]) -> T:
+        """The sum over the shards of a function that returns a dataclass of sums."""
+
+
+@dataclass
+class InMemory(Generic[Batch]):
+    batches: list[Batch]
+
+    def total(self, function: Callable[[Batch], T]) -> T:
+        return summed(map(function, self.batches))
+
+
+class Trainer:
+    """Runs iterations. A step passes a subclass that also logs, checkpoints and uses several cores."""
+
+    def __init__(self) -> None:
+        self.objectives: dict[str, list[float]] = {}
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
+        return map(function, items)
+
+    def place(self, model: T) -> T:
+        """`model` on the device where the batches will be."""
+        return model
+
+    def loop(
+        self, name: str, model: T, iterations: int, update: Callable[[T, int], tuple[T, float]], host: bool = False
+    ) -> T:
+        """`update` returns the next model, and the objective per frame of the model that it was given.
+
+        With `host` the model stays off the GPU.
+        """
+        for iteration in range(iterations):
+            model, objective = update(model, iteration)
+            self.objectives.setdefault(name, []).append(objective)
+        return model

@@ -1,0 +1,1 @@
+"""The one way from audio to a likelihood ratio: extractors, the plan and the model."""

@@ -1,0 +1,141 @@
+"""Runs a model's extractors and systems on audio in memory."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jfakit.audio.read import Audio
+from jfakit.devices import Array
+from jfakit.features import quality
+from jfakit.gmm.mixture import Gmm
+from jfakit.pipeline.extractors import Extracted, Extractor
+from jfakit.pipeline.origin import Origin
+from jfakit.pipeline.scorer import Prepared, Scorer
+
+Sides = dict[str, Prepared]  # models or tests, by system
+FIT_MEASURES = ("fit to the background model", "variety of sounds")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """One recording, reduced to what scoring and the checks need."""
+
+    streams: tuple[Extracted, ...]  # for each of the engine's streams
+    quality: Array
+    fit: Array  # FIT_MEASURES
+
+    @property
+    def measures(self) -> Array:
+        return np.concatenate([self.quality[: len(quality.MEASURES)], self.fit])
+
+    @property
+    def times(self) -> Array:
+        """Of the speech frames that the first stream uses."""
+        return self.streams[0].times[0]
+
+
+def fit_measures(ubm: Gmm, frames: Array) -> Array:
+    """How much better than the recording's own single Gaussian the UBM explains it, in nats per frame and dimension;
+    and the entropy of the Gaussians' use in the first 10 s."""
+    start = ubm.moments(frames[:1000])
+    likelihood = (start.log_likelihood + ubm.moments(frames[1000:]).log_likelihood) / frames.size
+    own = -0.5 * np.log(2 * math.pi * math.e * frames.var(axis=0, dtype=float) + 1e-12).mean()
+    shares = start.sums[:, 0] / start.frames + 1e-12
+    return np.array([likelihood - own, -shares @ np.log(shares)])
+
+
+def _through(chain: Sequence[Extractor], recordings: Extracted) -> Extracted:
+    for extractor in chain:
+        recordings = extractor.extract(recordings)
+    return recordings
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The extractors that need a recording's audio or frames. They run once for all the systems that share them."""
+
+    origin: Origin
+    systems: list[str]
+
+
+@dataclass(frozen=True)
+class Engine:
+    scorers: dict[str, Scorer]
+
+    @cached_property
+    def streams(self) -> list[Stream]:
+        by_identity: dict[tuple[str, ...], Stream] = {}
+        for name, scorer in self.scorers.items():
+            chain = tuple(extractor for extractor in scorer.origin.chain if extractor.takes in ("audio", "frames"))
+            identity = tuple(extractor.identity() for extractor in chain)
+            by_identity.setdefault(identity, Stream(Origin(chain), [])).systems.append(name)
+        return list(by_identity.values())
+
+    @cached_property
+    def ready(self) -> dict[str, Scorer]:
+        """The scorers, with all that they compute only once."""
+        return {name: scorer.ready() for name, scorer in self.scorers.items()}
+
+    def warm_up(self) -> None:
+        """Before workers are forked, so that they share what each would otherwise compute."""
+        assert self.ready and self.streams
+
+    @property
+    def rate(self) -> int:
+        """The rate to decode at; 0 for the stored one."""
+        rates = {stream.origin.chain[0].sample_rate for stream in self.streams}
+        return quality.RATE if rates == {quality.RATE} else 0
+
+    @property
+    def scores_frames(self) -> bool:
+        return any(scorer.system.scores_frames for scorer in self.scorers.values())
+
+    def analyse(self, audio: Audio, channel: int = 0) -> Analysis:
+        streams = tuple(_through(stream.origin.chain, Extracted([(audio, channel)])) for stream in self.streams)
+        ubm = self.streams[0].origin.ubm
+        assert ubm
+        measures = quality.measure(audio.at(quality.RATE).channel(channel))
+        return Analysis(streams, measures, fit_measures(ubm, streams[0].speech[0]))
+
+    def piece(self, recording: Analysis, start: float, end: float) -> Analysis:
+        """The speech between these times. Its quality and fit are still those of the whole."""
+        streams = []
+        for stream, whole in zip(self.streams, recording.streams, strict=True):
+            part = slice(*np.searchsorted(whole.times[0], (start, end)))
+            frames = Extracted(speech=[whole.speech[0][part]], times=[whole.times[0][part]])
+            streams.append(_through(stream.origin.chain[1:], frames))
+        return replace(recording, streams=tuple(streams))
+
+    def pieces(self, recording: Analysis, count: int, limit: int | None = None) -> list[Analysis]:
+        """Cut into `count` equal amounts of speech; with a `limit`, only so many of them, spread over the recording."""
+        edges = [-math.inf, *np.quantile(recording.times, np.arange(1, count) / count), math.inf]
+        taken = np.linspace(0, count - 1, min(count, limit or count)).astype(int)
+        return [self.piece(recording, edges[index], edges[index + 1]) for index in taken]
+
+    def for_scoring(self, recording: Analysis) -> Analysis:
+        """Without the frames, unless a system scores them."""
+        if self.scores_frames:
+            return recording
+        streams = (replace(each, speech=[each.speech[0][:0].copy()], times=()) for each in recording.streams)
+        return replace(recording, streams=tuple(streams))
+
+    def seen_by(self, name: str, recordings: Sequence[Analysis]) -> Extracted:
+        """Through the rest of this system's extractors."""
+        place = next(place for place, stream in enumerate(self.streams) if name in stream.systems)
+        rest = self.ready[name].origin.chain[len(self.streams[place].origin.chain) :]
+        return _through(rest, Extracted.joined([recording.streams[place] for recording in recordings]))
+
+    def models(self, known: Sequence[Analysis], sizes: Sequence[int] | None = None) -> Sides:
+        """One model for each run of `sizes` recordings, or else for each recording."""
+        sizes = sizes or [1] * len(known)
+        return {name: scorer.models(self.seen_by(name, known), sizes) for name, scorer in self.ready.items()}
+
+    def tests(self, questioned: Sequence[Analysis]) -> Sides:
+        return {name: scorer.tests(self.seen_by(name, questioned)) for name, scorer in self.ready.items()}
+
+    def between(self, models: Sides, tests: Sides) -> Array:
+        """Normalised scores (models, tests, systems)."""
+        return np.stack([scorer.between(models[name], tests[name]) for name, scorer in self.ready.items()], axis=2)

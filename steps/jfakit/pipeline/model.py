@@ -1,0 +1,114 @@
+"""The portable model file, model.npz: systems, calibration, validation, and a record of the training data."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from jfakit.config.settings import Calibration
+from jfakit.devices import Array, Mapper
+from jfakit.files import store
+from jfakit.gmm.mixture import Gmm
+from jfakit.pipeline.adaptation import Adaptation
+from jfakit.pipeline.engine import Engine, Sides
+from jfakit.pipeline.survey import Survey
+from jfakit.pipeline.validation import Validation, misleading_rates, summary_rows
+from jfakit.scoring import metrics
+from jfakit.scoring.fusion import Fusion, Weights
+from jfakit.scoring.learning import Learner
+from jfakit.scoring.side import TrialSides
+from jfakit.scoring.speakers import FIGURES, TrialSpeakers, intervals
+
+DRAWS = 100  # bootstrap samples of the speakers
+
+
+def speaker_mark(name: str) -> str:
+    """A digest, so that a model can recognise its training speakers' ids without listing them."""
+    return hashlib.sha256(name.casefold().encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """What a population adds to a model."""
+
+    fusion: Fusion
+    resampled: tuple[Weights, ...]  # the fusion's weights for bootstrap samples of the speakers
+    validation: Validation
+    for_cases: bool = False  # a laboratory chose the population, and `jfakit validate` checked it
+    survey: Survey | None = None  # format 1 has none of these three
+    fingerprints: tuple[Array, ...] = ()  # of the population's recordings
+    adaptation: Adaptation | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    engine: Engine
+    clusters: Gmm  # recording conditions, in the space of the quality measures
+    settings: Calibration
+    training_speakers: tuple[str, ...]  # each one's speaker_mark
+    training_recordings: Array  # (n, len(quality.MEASURES)), enough to recognise a copy of one
+    calibrated: Calibrated
+    screens: bool = False  # whether its recipe left out the sounds beside the speech; casework always does
+
+    def scores(self, models: Sides, tests: Sides) -> Array:
+        """(models x tests, systems), as the calibration takes them."""
+        scores = self.engine.between(models, tests)
+        model, test = np.indices(scores.shape[:2]).reshape(2, -1)
+        return self.adapted(models, tests, scores[model, test], (model, test))
+
+    def adapted(self, models: Sides, tests: Sides, scores: Array, trials: tuple[Array, Array]) -> Array:
+        """The systems' `scores` of these trials, measured from the population's voices if the model has them."""
+        if not (adaptation := self.calibrated.adaptation):
+            return scores
+        nobody = np.full(len(scores), -1)
+        return adaptation.adapted(self.engine, models, tests, scores, trials, (nobody, nobody))
+
+    def save(self, path: str | Path) -> None:
+        store.save(Path(path), self)
+
+
+def load_model(path: str | Path) -> Model:
+    return store.load(Path(path), Model)
+
+
+@dataclass(frozen=True)
+class Population:
+    """Scored, labelled trials of people who were not in the training data."""
+
+    description: str
+    scores: Array  # (N, systems)
+    target: Array
+    sides: TrialSides
+    speakers: TrialSpeakers
+    sexes: Sequence[str]  # per model
+    fits: Array
+
+
+def calibrate(population: Population, clusters: Gmm, settings: Calibration, mapper: Mapper = map) -> Calibrated:
+    """A case has no utt2cond, so conditions always come from the samples."""
+    target, sides, speakers = population.target, population.sides, population.speakers
+    learner = Learner(population.scores, target, sides, clusters, replace(settings, use_conditions=False))
+    llrs = learner.held_out(speakers, mapper)
+    figures = (
+        metrics.summarise(llrs, target)
+        | misleading_rates(llrs, target)
+        | intervals(llrs, target, speakers, 2 * DRAWS, FIGURES)
+    )
+    figures["cllr_cal"] = figures["cllr"] - figures["cllr_min"]
+    figures["speakers_with_targets"] = len(np.unique(speakers.model[target]))
+    validation = Validation(
+        population.description,
+        speakers.count,
+        llrs.astype("float32"),
+        target,
+        sides.model.astype(np.int32),
+        sides.test.astype(np.int32),
+        summary_rows(sides.models),
+        summary_rows(sides.tests),
+        tuple(population.sexes),
+        population.fits,
+        {name: float(value) for name, value in figures.items()},
+    )
+    return Calibrated(learner.fusion, learner.resampled(speakers, DRAWS, mapper), validation)

@@ -1,0 +1,78 @@
+"""A system with its front end and cohort: all that is needed to score audio that is in memory."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from jfakit.config.settings import Norm
+from jfakit.devices import Array
+from jfakit.pipeline.origin import Origin
+from jfakit.scoring.normalisation import CohortScores, normalise
+from jfakit.systems import Block, Recordings, System
+
+
+def _halved(array: Array) -> Array:
+    """Half precision is enough for supervectors: its rounding averages out over their dimensions."""
+    return array.astype("float16") if array.shape[-1] > 2000 and array.ndim == 2 else array
+
+
+def _widened(array: Array) -> Array:
+    return array.astype("float32") if array.dtype == "float16" else array
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Enrolled models, or tests."""
+
+    block: Block
+    cohort: Array  # (n, K) their scores against the cohort
+
+    def compact(self) -> "Prepared":
+        return replace(self, block={name: _halved(array) for name, array in self.block.items()})
+
+
+@dataclass(frozen=True)
+class Scorer:
+    origin: Origin
+    system: System
+    cohort_models: tuple[Block, ...] = ()
+    cohort_tests: tuple[Block, ...] = ()
+    among: Array | None = None  # as in CohortScores
+    speaker: Array | None = None
+    norm: Norm = field(default_factory=lambda: Norm("none"))
+
+    def _with_cohort(self, change: Callable[[Array], Array]) -> "Scorer":
+        models, tests = (
+            tuple({name: change(array) for name, array in block.items()} for block in blocks)
+            for blocks in (self.cohort_models, self.cohort_tests)
+        )
+        return replace(self, cohort_models=models, cohort_tests=tests)
+
+    def compact(self) -> "Scorer":
+        """For storage."""
+        return (self if self.norm.method == "zt" else replace(self, among=None))._with_cohort(_halved)
+
+    def ready(self) -> "Scorer":
+        """The methods below need this first."""
+        for extractor in self.origin.chain:
+            extractor.warm_up(map)
+        self.system.warm_up(map)
+        return self._with_cohort(_widened)
+
+    def models(self, known: Recordings, sizes: Sequence[int]) -> Prepared:
+        block = self.system.enroll(known, sizes)
+        parts = [self.system.score(block, tests) for tests in self.cohort_tests]
+        return Prepared(block, np.hstack([np.zeros((len(sizes), 0), "float32"), *parts]))
+
+    def tests(self, questioned: Recordings) -> Prepared:
+        block = self.system.prepare(questioned)
+        parts = [self.system.score(models, block).T for models in self.cohort_models]
+        return Prepared(block, np.hstack([np.zeros((len(questioned), 0), "float32"), *parts]))
+
+    def between(self, models: Prepared, tests: Prepared) -> Array:
+        """Normalised scores (models, tests)."""
+        enrolled, tested = ({name: _widened(array) for name, array in side.block.items()} for side in (models, tests))
+        scores = self.system.score(enrolled, tested).astype(float)
+        cohort = CohortScores(models.cohort, tests.cohort, self.among, self.speaker)
+        return normalise(scores, np.arange(len(scores))[:, None], np.arange(scores.shape[1]), cohort, self.norm)

@@ -1,0 +1,52 @@
+"""What a model keeps of the recordings that it is calibrated on, so that it can tell whether a case is like them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from jfakit.audio.read import Audio
+from jfakit.devices import Array
+from jfakit.features.screening import Screening, screen
+from jfakit.pipeline.contrast import Contrast
+from jfakit.pipeline.engine import Analysis, Engine
+from jfakit.pipeline.marks import usual_marks
+from jfakit.pipeline.typicality import Profiles, Typicality, reference_profiles
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """One such recording, treated as a case's would be."""
+
+    analysis: Analysis
+    screening: Screening
+    profiles: Profiles
+
+    @classmethod
+    def of(cls, engine: Engine, audio: Audio, channel: int, screening: Screening | None = None) -> "Surveyed":
+        screening = screening or screen(audio, channel)
+        analysis = engine.analyse(audio.muted(screening.ranges), channel)
+        profiles = reference_profiles(engine, analysis, screening.texture)
+        return cls(engine.for_scoring(analysis), screening, profiles)
+
+
+@dataclass(frozen=True)
+class Survey:
+    marks: Array  # what is usual
+    typicality: Typicality
+    contrast: Contrast | None = None
+
+    @classmethod
+    def of(cls, recordings: Sequence[Surveyed], speakers: Array, questioned: Array) -> "Survey":
+        """`speakers` and `questioned` (n,) give each recording's speaker, and whether it plays that side alone."""
+        marks = usual_marks(np.stack([each.screening.marks for each in recordings]))
+        profiles = [each.profiles for each in recordings]
+        typicality = Typicality.learn(profiles, speakers)
+        whole = np.vstack([typicality.deviations(each.rows[:1], each.frames[:1]) for each in profiles])
+        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers))
+
+    def check(self, files: Sequence[str], deviations: Array) -> None:
+        """For a case's known recordings, and last its questioned one."""
+        self.typicality.check(files, deviations)
+        if self.contrast:
+            self.contrast.check(deviations)

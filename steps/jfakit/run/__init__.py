@@ -1,1 +1,0 @@
-"""The stage runner and the executor."""

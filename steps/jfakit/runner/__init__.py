@@ -1,0 +1,1 @@
+"""Runs steps: their jobs, staleness and executors, and the work that several steps share."""

@@ -1,0 +1,108 @@
+"""Short digests that change when a step's inputs, outputs or code do."""
+
+import ast
+import hashlib
+import os
+import sys
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from jfakit.config.settings import Settings
+from jfakit.files.archive import split_location
+from jfakit.files.tables import ARCHIVE_TABLES, VECTOR_FILES, read_table
+from jfakit.runner.pipes import named_files
+
+WHOLE_FILE_BYTES = 2**26
+BULK = (".ark", ".wav", ".sph", ".flac")
+
+
+def stamp(path: str | Path) -> str:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return "absent"
+    return f"{status.st_size}@{status.st_mtime_ns}"
+
+
+def content(path: Path) -> str:
+    """Of a file's bytes; archives, audio and large files are sampled."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        if size <= WHOLE_FILE_BYTES and path.suffix not in BULK:
+            return hashlib.file_digest(file, "sha1").hexdigest()
+        samples = 16 if path.suffix == ".ark" or size > WHOLE_FILE_BYTES else 1
+        parts = [os.pread(file.fileno(), 4096, size * (2 * i + 1) // (2 * samples)) for i in range(samples)]
+    return f"{size}:{hashlib.sha1(b''.join(parts)).hexdigest()}"
+
+
+def _of_file(path: Path) -> str:
+    return stamp(path) if path.suffix in BULK or path.stat().st_size > WHOLE_FILE_BYTES else content(path)
+
+
+def _digest(lines: Iterable[str]) -> str:
+    return hashlib.sha1("\n".join(lines).encode(errors="surrogateescape")).hexdigest()
+
+
+def _referenced(scp: Path) -> str:
+    """Of the files that an scp file names, including those inside commands."""
+    if scp.name not in ("wav.scp", *ARCHIVE_TABLES, *VECTOR_FILES):
+        return ""
+    values = read_table(scp, "vectors.scp" if scp.name in VECTOR_FILES else scp.name)[0].values()
+    names = {
+        value if scp.name == "wav.scp" else split_location(value)[0] for value in values if not value.endswith("|")
+    }
+    stamps = [stamp(name) for name in sorted(names)]
+    for command in sorted(value for value in values if value.endswith("|")):
+        stamps += [stamp(file) for files in named_files(command).values() for file in files]
+    return "absent" if "absent" in stamps else _digest(stamps)
+
+
+def of_input(path: Path, tree: bool) -> dict[str, str]:
+    """By file name. A directory is its own files and those that they name; with `tree`, everything below it."""
+    if not path.is_dir():
+        return {str(path): _of_file(path)}
+    if tree:
+        walk = os.walk(path, followlinks=True)
+        return {
+            str(path): _digest(
+                sorted(f"{top}/{name} {stamp(f'{top}/{name}')}" for top, _, names in walk for name in names)
+            )
+        }
+    files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    named = {f"a file named in {file}": _referenced(file) for file in files if file.suffix == ".scp"}
+    return {str(file): _of_file(file) for file in files} | named
+
+
+@cache
+def _meaning(file: str) -> str:
+    """Of a Python file, without its comments, docstrings and layout."""
+    tree = ast.parse(Path(file).read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node, clean=False):
+            del node.body[0]
+    return _digest([ast.dump(tree)])
+
+
+def loaded_code() -> dict[str, list[str]]:
+    """The program, and what it has imported from jfakit and from the recipes' local/: each file's bytes and meaning.
+
+    The settings' own file is left out, because a step records the values that it uses.
+    """
+    files = {name: str(getattr(module, "__file__", "")) for name, module in list(sys.modules.items())}
+    ours = [
+        file
+        for name, file in files.items()
+        if (name.startswith(("__main__", "jfakit")) or file.endswith(f"/local/{name}.py"))
+        and name != Settings.__module__
+    ]
+    return {
+        os.path.realpath(file): [content(Path(file)), _meaning(file)] for file in sorted(ours) if os.path.isfile(file)
+    }
+
+
+def same_code(recorded: dict[str, list[str]]) -> bool:
+    return all(
+        os.path.isfile(file) and (content(Path(file)) == marks[0] or _meaning(file) == marks[1])
+        for file, marks in recorded.items()
+    )

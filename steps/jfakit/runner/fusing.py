@@ -1,0 +1,102 @@
+"""Reads what the fusion steps share: score files joined by trial, and each side's conditions and quality."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from jfakit.config.settings import Calibration
+from jfakit.devices import Array
+from jfakit.errors import InputError
+from jfakit.files.checks import read_checked, unknown_ids
+from jfakit.files.datadir import DataDir
+from jfakit.files.trial_list import Trials
+from jfakit.files.trials import scores_for
+from jfakit.gmm.mixture import Gmm
+from jfakit.runner.arguments import option
+from jfakit.runner.evaluation import SideArguments, scored_trials, speakers_of
+from jfakit.runner.job import Job
+from jfakit.runner.stored import Stored
+from jfakit.scoring.fusion import Fusion
+from jfakit.scoring.learning import Learner
+from jfakit.scoring.side import Side, TrialSides, find_conditions
+from jfakit.scoring.speakers import TrialSpeakers
+
+USES = ("calibration", "scoring.allow_missing")
+
+
+@dataclass(frozen=True)
+class Fusions:
+    """The content of a fusion's final.npz."""
+
+    systems: tuple[str, ...]
+    blind: Fusion  # needs no utt2cond
+    labelled: Fusion | None
+    labelled_pairs: tuple[tuple[str, ...], ...]  # the pairs of conditions that `labelled` has seen
+
+
+class FusionArguments(SideArguments):
+    background: Path | None = option("training data directory with quality.scp, in which conditions are found")
+
+
+def qualities_of(data: DataDir, utterances: Sequence[str]) -> Array | None:
+    return Stored.of(data, utterances).stack("quality.scp") if data["quality.scp"] else None
+
+
+def _side(data: DataDir, names: Sequence[str]) -> Side:
+    members = [data.members(name) for name in names]
+    utterances = [utterance for group in members for utterance in group]
+    labels = [data["utt2cond"][utterance] for utterance in utterances] if data["utt2cond"] else None
+    return Side(np.array(list(map(len, members))), qualities_of(data, utterances), labels)
+
+
+@dataclass
+class Scored:
+    """Trials with each system's scores (N, S)."""
+
+    trials: Trials
+    scores: Array
+    enroll: DataDir | None = None
+    test: DataDir | None = None
+    sides: TrialSides | None = None
+
+    @classmethod
+    def read(cls, args: SideArguments, trials: Trials, files: Sequence[Path]) -> "Scored":
+        scored = cls(trials, np.stack([scores_for(trials, path) for path in files], axis=1))
+        if bool(args.enroll) != bool(args.test):
+            raise InputError("give both --enroll and --test, or neither.")
+        if args.enroll and args.test:
+            scored.enroll, scored.test = read_checked(args.enroll), read_checked(args.test)
+            if message := unknown_ids(trials, scored.enroll, scored.test)[1]:
+                raise InputError(message)
+            scored.sides = TrialSides(
+                _side(scored.enroll, trials.models), _side(scored.test, trials.tests), trials.model, trials.test
+            )
+        return scored
+
+    @classmethod
+    def labelled(cls, job: Job, args: SideArguments, trials: Path, files: Sequence[Path]) -> "Scored":
+        return cls.read(args, scored_trials(job, trials, files[0])[0], files)
+
+    def learner(self, clusters: Gmm | None, settings: Calibration) -> Learner:
+        return Learner(self.scores, self.trials.labels(), self.sides, clusters, settings)
+
+    def speakers(self) -> TrialSpeakers:
+        return speakers_of(self.trials, self.enroll, self.test, self.scores[:, 0])
+
+
+def say_if_uninformative(job: Job, fusion: Fusion) -> None:
+    if not fusion.weights.coefficients.any():
+        job.say(
+            "within the same conditions, targets score no higher than non-targets beyond chance, so the LR is 1. If "
+            "a lower score means more alike, negate the scores."
+        )
+
+
+def background_clusters(args: FusionArguments) -> Gmm | None:
+    if not args.background:
+        return None
+    data = read_checked(args.background)
+    qualities = qualities_of(data, data.utterances)
+    return None if qualities is None else find_conditions(qualities)

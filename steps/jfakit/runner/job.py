@@ -1,0 +1,64 @@
+"""What a running step works with: its arguments, settings, log, executor and checkpoints."""
+
+import hashlib
+import math
+import sys
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, make_dataclass
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+from jfakit.config.settings import Settings
+from jfakit.devices import place
+from jfakit.errors import InputError
+from jfakit.files import store
+from jfakit.gmm.training import Trainer
+from jfakit.runner.executor import Executor, progress
+
+T = TypeVar("T")
+CHECKPOINT_SECONDS = 0.25  # iterations shorter than this are cheaper to repeat than to save
+
+
+@dataclass
+class Job(Trainer):
+    settings: Settings
+    executor: Executor
+    device: str
+    out: Path  # where to write; the runner moves it to `home` when the step has succeeded
+    home: Path
+    scratch: Path  # survives an interruption
+    log_file: TextIO
+
+    def log(self, message: str) -> None:
+        print(time.strftime("%H:%M:%S"), message, file=self.log_file, flush=True)
+
+    def say(self, message: str) -> None:
+        self.log(message)
+        print(f"  {message}", file=sys.stderr)
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterable[Any]:
+        return self.executor.threads(function, items)
+
+    def place(self, model: T) -> T:
+        return place(model, self.device)
+
+    def loop(
+        self, name: str, model: T, iterations: int, update: Callable[[T, int], tuple[T, float]], host: bool = False
+    ) -> T:
+        checkpoint = make_dataclass("Checkpoint", [("done", int), ("model", type(model))])
+        path, done = self.scratch / f"{hashlib.sha1(name.encode()).hexdigest()}.npz", 0
+        if path.exists():
+            saved: Any = store.load(path, checkpoint)
+            done, model = saved.done, saved.model
+            self.say(f"{name}: resuming after iteration {done} of {iterations}")
+        model, saved_at = model if host else self.place(model), time.monotonic()
+        for iteration in progress(range(done, iterations), iterations - done, name):
+            model, objective = update(model, iteration)
+            if not math.isfinite(objective):
+                raise InputError(f"{name}: training diverged. Check that the features are finite and of a sane size.")
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                store.save(path, checkpoint(iteration + 1, model))
+                saved_at = time.monotonic()
+            self.log(f"{name}, iteration {iteration + 1} of {iterations}: objective {objective:.6f}")
+        return place(model, "cpu")

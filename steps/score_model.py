@@ -1,0 +1,90 @@
+#!/usr/bin/env python3
+"""Scores data directories of audio with a model.npz: OUT/SYSTEM.txt for each system, and the ln LRs in OUT/final.txt.
+
+These are a recipe's scores, for research: none of casework's checks, refusals or bounds applies.
+"""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from jfakit.audio.read import Audio
+from jfakit.devices import Array, spans
+from jfakit.features.screening import screen
+from jfakit.files.checks import read_checked
+from jfakit.files.datadir import DataDir
+from jfakit.files.trial_list import Trials
+from jfakit.files.trials import read_trials, write_scores
+from jfakit.pipeline.engine import Analysis
+from jfakit.pipeline.model import Model, load_model
+from jfakit.runner.arguments import Arguments, positional
+from jfakit.runner.job import Job
+from jfakit.runner.recordings import collect_audio
+from jfakit.runner.step import Step
+from jfakit.runner.trial_scoring import scorable
+from jfakit.scoring.side import Side, TrialSides
+
+BLOCK = 512  # models, and tests, that are scored at a time
+
+
+class ScoreModelArguments(Arguments):
+    model: Path = positional("model.npz, from a recipe or from jfakit validate")
+    enroll: Path = positional("data directory of the enrolment recordings, with wav.scp")
+    test: Path = positional("data directory of the test recordings, with wav.scp")
+    trials: Path = positional("lines 'enroll test [target|nontarget]'")
+
+
+def analyse(model: Model, audio: Audio, channel: int) -> Analysis:
+    audio = audio.muted(screen(audio, channel).ranges) if model.screens else audio
+    return model.engine.for_scoring(model.engine.analyse(audio, channel))
+
+
+def analysed(job: Job, model: Model, data: DataDir, names: list[str]) -> tuple[DataDir, dict[str, Analysis]]:
+    """The usable recordings of these models or tests, and their analyses."""
+    data = data.subset({utterance for name in names for utterance in data.members(name)})
+    found, skipped = collect_audio(job, data, partial(analyse, model), model.engine.rate, "recordings")
+    return data.subset(found).updated({"skipped": skipped}), found
+
+
+def side_of(recordings: list[list[Analysis]]) -> Side:
+    return Side(np.array(list(map(len, recordings))), np.stack([a.quality for own in recordings for a in own]))
+
+
+def scores_of(
+    model: Model, trials: Trials, known: list[list[Analysis]], questioned: list[list[Analysis]]
+) -> tuple[Array, Array]:
+    """(N, systems): the systems' own scores, and those that the calibration takes."""
+    engine = model.engine
+    plain, adapted = np.empty((2, len(trials), len(engine.scorers)))
+    tests = [(part, engine.tests([own[0] for own in questioned[part]])) for part in spans(len(questioned), BLOCK)]
+    for rows in spans(len(known), BLOCK):
+        models = engine.models([each for own in known[rows] for each in own], list(map(len, known[rows])))
+        in_rows = np.flatnonzero(trials.model // BLOCK == rows.start // BLOCK)
+        for columns, prepared in tests:
+            if len(tile := in_rows[trials.test[in_rows] // BLOCK == columns.start // BLOCK]):
+                pairs = trials.model[tile] - rows.start, trials.test[tile] - columns.start
+                plain[tile] = engine.between(models, prepared)[pairs]
+                adapted[tile] = model.adapted(models, prepared, plain[tile], pairs)
+    return plain, adapted
+
+
+def score_model(job: Job, args: ScoreModelArguments) -> None:
+    model, listed = load_model(args.model), read_trials(args.trials)
+    enroll, test = read_checked(args.enroll), read_checked(args.test)
+    trials = scorable(job, listed, enroll, test)  # a wrong id is found before any audio is read
+    model.engine.warm_up()
+    enroll, enrolled = analysed(job, model, enroll, list(trials.models))
+    test, tested = analysed(job, model, test, list(trials.tests))
+    trials = scorable(job, listed, enroll, test)
+    known = [[enrolled[utterance] for utterance in enroll.members(name)] for name in trials.models]
+    questioned = [[tested[name]] for name in trials.tests]
+    plain, adapted = scores_of(model, trials, known, questioned)
+    for name, scores in zip(model.engine.scorers, plain.T, strict=True):
+        write_scores(job.out / f"{name}.txt", trials, scores)
+    sides = TrialSides(side_of(known), side_of(questioned), trials.model, trials.test)
+    write_scores(job.out / "final.txt", trials, model.calibrated.fusion.apply(adapted, sides))
+
+
+if __name__ == "__main__":
+    Step(__doc__, ScoreModelArguments, ["final.txt"], ["data", "scoring.allow_missing"]).main(score_model)
