@@ -23,6 +23,7 @@ from jfakit.runner.arguments import option, positional
 from jfakit.runner.evaluation import describe
 from jfakit.runner.fusing import USES, FusionArguments, Scored, qualities_of
 from jfakit.runner.job import Job
+from jfakit.runner.output import Output
 from jfakit.runner.reproduction import CHANGED, NotReproducibleError, Sample
 from jfakit.runner.step import Step
 from jfakit.scoring.side import find_conditions
@@ -33,6 +34,8 @@ class ExportModelArguments(FusionArguments):
     about: Path | None = option("text file that describes the calibration speakers")
     scorer: list[Path] = option("a scoring step's output, made with --save-scorer; one per system", required=True)
     audio: Path = option("folder with the trials' data directories, enroll/ and test/", required=True)
+    fused: list[Path] = option("a fusion, or its scores, for which the model's own calibration will stand")
+    other_scores: list[Path] = option("the systems' scores on other trials, which must not be hand-made")
     trials: Path = positional("labelled trials to calibrate and validate on")
     scores: list[Path] = positional("each system's normalised scores, named for it")
 
@@ -51,6 +54,14 @@ def read_engine(args: ExportModelArguments) -> Engine:
     return Engine(scorers)
 
 
+def refuse_replaced(args: ExportModelArguments) -> None:
+    """What scoring the calibration trials from audio cannot show."""
+    for path in [*args.fused, *args.other_scores]:
+        output = Output.at(path)
+        if output.users_files((path.name,)) or (path in args.fused and output.is_swapped()):
+            raise NotReproducibleError(f"{path} is not from jfakit's own step. {CHANGED}.")
+
+
 def population_text(about: Path | None, scored: Scored) -> str:
     """The trials are the user's own list, so the report must say whether they could flatter the model."""
     text = read_text(about).strip() if about else "The speakers of the corpus that the recipe calibrated on."
@@ -66,6 +77,7 @@ def population_text(about: Path | None, scored: Scored) -> str:
 
 
 def make_model(job: Job, args: ExportModelArguments) -> Model:
+    refuse_replaced(args)
     engine, scored = read_engine(args), Scored.labelled(job, args, args.trials, args.scores)
     train = read_checked(args.background) if args.background else None
     background = qualities_of(train, train.utterances) if train else None

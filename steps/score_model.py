@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Scores data directories of audio with a model.npz: OUT/SYSTEM.txt for each system, and the ln LRs in OUT/final.txt.
 
-These are a recipe's scores, for research: none of casework's checks, refusals or bounds applies.
+The systems' scores are the recipe's. The LRs come from the model's own calibration, so they flatter on the trials that
+it was calibrated on. None of casework's checks, refusals or bounds applies.
 """
 
 from functools import partial

@@ -106,6 +106,25 @@ def test_the_report_says_what_was_left_out_in_the_files_own_times(model, calls, 
     assert f"not speech: {stretch['start']:.2f}-{stretch['end']:.2f}" in (tmp_path / "report.html").read_text()
 
 
+def test_an_announcement_in_both_is_left_out_but_the_speakers_own_words_are_not(model, tmp_path):
+    def shared(start):
+        files = [saved(tmp_path / f"{n}.wav", np.append(start, phoned(300 + n, 0, 22))) for n in (0, 1)]
+        return compared(model, *files)
+
+    found = shared(record(speech(4, 7, 0, "f"), 8000, Setup("pstn", 7), np.random.default_rng(7))[0])
+    assert found.log10_lr < 1 and max(stretch["end"] for stretch in found.left_out) < 5.5
+    assert "same audio" in shared(phoned(301, 0, 5)).reason
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="ffmpeg is not on PATH")
+def test_a_very_low_rate_codec_is_named_by_a_model_of_format_1(tmp_path):
+    for name in ("known.wav", "questioned.wav"):
+        coder = ["ffmpeg", "-v", "error", "-i", FORMAT1 / name, "-c:a", "g726", "-b:a", "16k", tmp_path / name]
+        subprocess.run(coder, check=True)
+    found = compared(jfakit.load_model(FORMAT1 / "model.npz"), tmp_path / "known.wav", tmp_path / "questioned.wav")
+    assert "very low rate" in found.reason
+
+
 def test_the_same_music_on_hold_is_not_the_same_recording(model, calls, tmp_path):
     files = [saved(tmp_path / f"{n}.wav", np.append(np.tile(tune(8000, None), 10) / 9, calls[n])) for n in (0, 1)]
     assert compared(model, *files).reason is None
@@ -140,7 +159,7 @@ def test_speech_of_another_kind_is_refused_in_either_direction(model, tmp_path):
         )[0]
 
     for change in (studio, child):
-        assert re.search(r"unlike the speech.* is [\d.]+ deviations too (high|low)", reasons(change))
+        assert re.search(r"unlike the speech.* is -?[\d.]+ (deviations too|dB, against)", reasons(change))
 
 
 def test_a_pair_of_conditions_that_was_not_validated_is_refused(model, demo, calls, tmp_path):
@@ -222,6 +241,11 @@ def test_no_trial_is_adapted_to_its_own_speakers():
         for a, b in zip(own, other, strict=True)
     ]
     np.testing.assert_allclose(_levels(scores, own, (own, other)), expected)
+
+
+def test_a_channel_counts_from_one():
+    with pytest.raises(jfakit.InputError, match="count from 1"):
+        jfakit.Recording("call.wav", channel=-1)
 
 
 def test_a_label_without_its_file_is_an_error(demo, tmp_path):

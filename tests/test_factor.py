@@ -120,7 +120,7 @@ def test_each_regimen_recovers_u_and_v(regimen, limit):
 def test_pca_is_the_eigendecomposition_of_the_scatter():
     batch = planted.draw(planted.model(), [4] * 50)
     found = regimens.train_jfa(
-        EMPTY, regimens.Corpus(InMemory([batch]), 50, 200), None, JfaSettings(3, 2, "pca", "none"), 0, Trainer()
+        EMPTY, regimens.Corpus(InMemory([batch]), 50, 200), None, JfaSettings(3, 2, "pca", "none", 14), 0, Trainer()
     )
     points = (batch.stats.first / (batch.stats.counts.repeat(DIM, axis=1) + 14)).reshape(50, 4, SIZE)
     within = (points - points.mean(axis=1, keepdims=True)).reshape(200, SIZE)
@@ -166,7 +166,7 @@ def test_d_is_recovered_beside_u_and_v(way):
 def test_adaptation_moves_m_v_and_d_but_not_u_sigma_or_the_span():
     trained = planted.model(diagonal=0.1)
     population = replace(trained, voices=2 * trained.voices, diagonal=2 * trained.diagonal, shift=trained.voices[0])
-    found = regimens.adapt_to_population(trained, planted.corpus(population), 0, Trainer())
+    found = regimens.adapt_to_population(trained, planted.corpus(population), Trainer())
     assert (
         (found.channels == trained.channels).all()
         and (found.scale == 1).all()

@@ -56,6 +56,8 @@ def test_the_manual_names_every_setting_and_only_files_that_exist():
         paths += [
             ROOT / name
             for name in re.findall(r"\b((?:steps|utils|egs|tests)/[\w/]+\.(?:py|sh|toml))", text)
-            if "NAME" not in name
+            if not re.search("NAME|STEP", name)
         ]
+        layers = "audio|casework|config|factor|features|files|gmm|pipeline|reports|runner|scoring|systems"
+        paths += [ROOT / "steps/jfakit" / name for name in re.findall(rf"`((?:{layers})/[\w/]+\.py)`", text)]
         assert [path for path in paths if not path.exists()] == [], page

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import time
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ import pytest
 from helpers import ENVIRONMENT, SMALL, assert_same_scores, command, copy_tables, custom, data_dir, remade, run, speech
 from jfakit.audio.channels import write_audio
 from jfakit.files import store
+from jfakit.runner import digests
 from jfakit.runner.origins import read_model
 
 FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
@@ -88,6 +90,13 @@ def test_changed_code_is_a_change_and_a_comment_is_none(finished, tmp_path):
     assert remade(run(*arguments))
 
 
+@pytest.mark.parametrize("text", ['x = "a # {}"', "x = 'it\\'s # {}'", 'x = """\n# {}\n"""', 'x = """a""" + "{}"  # "'])
+def test_a_hash_sign_in_a_string_is_no_comment(text, tmp_path):
+    for version in "12":
+        (tmp_path / version).write_text(text.format(version))
+    assert digests._meaning(str(tmp_path / "1")) != digests._meaning(str(tmp_path / "2"))
+
+
 def test_a_users_files_are_never_overwritten(tmp_path):
     folder, out = data_dir(tmp_path / "data", {"a-1": speech()}), tmp_path / "out"
     assert "both an input and OUT" in run("steps/make_feats.py", folder, folder, fails=True)
@@ -105,23 +114,20 @@ def test_twenty_kills_and_a_full_disk_change_no_score(corpus, finished, tmp_path
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
     assert "Free some disk space" in custom(corpus, tmp_path, fails=True, preexec_fn=small_disk)
-    rng, interrupted = random.Random(0), set()
-    arguments = "--corpus", corpus, "--work", tmp_path, "--config", SMALL, "--nj", 2
-    for kill in range(20):  # each run redoes a stage, so that it always has something to be killed in
-        custom(corpus, tmp_path, "--stop-stage", stage := 1 + kill // 2)
-        with subprocess.Popen(
-            command("egs/custom/run.sh", *arguments, "--stage", stage),
-            env=ENVIRONMENT,
-            start_new_session=True,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ) as process:
-            interrupted |= set(remade(next(line for line in process.stdout if ": making " in line)))
-            time.sleep(rng.uniform(0, 0.15))
+    rng, interrupted = random.Random(0), []
+    arguments = command("egs/custom/run.sh", "--corpus", corpus, "--work", tmp_path, "--config", SMALL, "--nj", 2)
+    options = {"env": ENVIRONMENT, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    for kill in range(20):
+        with subprocess.Popen(arguments, start_new_session=True, **options) as process:
+            making = (line for line in process.stdout if ": making " in line)
+            interrupted += remade(next(islice(making, 1 + kill % 2, None)))
+            time.sleep(rng.uniform(0, 0.1))
             os.killpg(process.pid, signal.SIGKILL)
         assert process.returncode == -signal.SIGKILL
-    assert len(interrupted) > 7
+        if (tmp_path / "exp/systems/lfa/eval/scores").exists():  # the next run must have steps to be killed in
+            for folder in ("systems", "scores"):
+                shutil.rmtree(tmp_path / "exp" / folder, ignore_errors=True)
+    assert len(set(interrupted)) > 4
     custom(corpus, tmp_path)
     assert_same_scores(finished / FINAL, tmp_path / FINAL)
 

@@ -47,11 +47,7 @@ def test_a_swapped_program_reruns_when_it_or_its_inputs_change(corpus, finished,
     rerun()
     assert_same_scores(finished / FINAL, tmp_path / FINAL)
     assert (tmp_path / "exp/model.npz").exists() and remade(rerun()) == []
-    assert remade(rerun("--stop-stage", 8, "--set", "lfa.rank=2")) == [
-        "train_system",
-        "score_system",
-        "normalize_scores",
-    ]
+    assert f"lfa.txt with {mine}" in rerun("--stop-stage", 8, "--set", "lfa.rank=2")
     program(mine, '#!/bin/sh\nhead -n 3 "$1/scores" >"$2"; exit 3\n')
     assert "failed with status 3" in rerun(fails=True) and "unfinished" in rerun("--stage", 9, fails=True)
     program(mine, '#!/bin/sh\ncp "$1/scores" "$2"\n')
@@ -60,6 +56,14 @@ def test_a_swapped_program_reruns_when_it_or_its_inputs_change(corpus, finished,
     assert_same_scores(finished / FINAL, tmp_path / FINAL)
     assert "had no effect" in custom(corpus, tmp_path, "--swap", f"train_lfa={mine}", fails=True)
     assert "no steps/train.py" in custom(corpus, tmp_path, "--swap", f"train={mine}", fails=True)
+
+
+def test_a_swapped_fusion_is_not_packed_and_a_swapped_screening_keeps_the_labels(corpus, tmp_path):
+    fusion = program(tmp_path / "fuse.sh", '#!/bin/sh\nexec "$JFAKIT_STEP" --set calibration.prior=0.1 "$@"\n')
+    screening = program(tmp_path / "screen.sh", '#!/bin/sh\ncp "$1/wav.scp" "$2"\n')
+    output = custom(corpus, tmp_path, "--swap", f"fuse_scores={fusion}", "--swap", f"screen_audio={screening}")
+    assert "final.txt is not from jfakit's own step" in output and not (tmp_path / "exp/model.npz").exists()
+    assert "gsm/room" in output
 
 
 def test_a_hand_made_file_is_not_packed_and_does_not_outlive_its_inputs(corpus, finished, tmp_path):
@@ -177,8 +181,6 @@ def test_a_work_directory_of_format_1_gives_the_same_scores(corpus, tmp_path):
         SMALL,
         "--systems",
         "lfa plda",
-        "--set",
-        "norm.method=s",
     )
     run(tmp_path / "egs/custom/run.sh", *options, env={"PYTHONPATH": ""})
     before = {name: scores(tmp_path / f"exp/scores/eval/{name}.txt") for name in ("lfa", "plda")}

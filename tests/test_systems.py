@@ -13,7 +13,7 @@ from jfakit.factor.margin import Negatives
 from jfakit.factor.two_covariance import Plda, train_plda
 from jfakit.gmm.stats import collect
 from jfakit.gmm.training import Trainer
-from jfakit.pipeline.scorer import Analysed
+from jfakit.pipeline.extractors import Extracted
 from jfakit.scoring import metrics
 from jfakit.systems.lfa import Lfa
 from jfakit.systems.svm import Svm, supervectors
@@ -24,7 +24,7 @@ UBM, FRAMES = planted_gmm(planted.GAUSSIANS, planted.DIM, 3600)
 MODEL = planted.model(0, 2).with_relevance(14)
 SPEECH = [part + np.float32(0.1 * n) for n, part in enumerate(np.split(FRAMES, 12))]
 STATS = collect(UBM, SPEECH)
-RECORDINGS = Analysed(SPEECH, STATS.counts, STATS.first, STATS.counts)
+RECORDINGS = Extracted(speech=SPEECH, statistics=STATS)
 
 
 def system(session=None, **scoring):

@@ -133,9 +133,13 @@ if stage 10 "results and report"; then
 fi
 
 if stage 11 "the model for casework"; then
-  scorers=()
-  for system in $(plan systems); do scorers+=(--scorer "$exp/systems/$system/$learned_on"); done
+  parts=(--fused "$exp/scores/eval/final.txt")
+  [[ $learned_on == eval ]] || parts+=(--fused "$exp/fusion")
+  for system in $(plan systems); do
+    parts+=(--scorer "$exp/systems/$system/$learned_on")
+    [[ $learned_on == eval ]] || parts+=(--other-scores "$exp/scores/eval/$system.txt")
+  done
   run steps/export_model.py --if-possible $(sides "$learned_on") --background "$exp/quality/train" $(about) \
-    "${scorers[@]}" --audio "$data/$learned_on" "$data/$learned_on/trials" $(scores "$learned_on") "$exp/model.npz"
+    "${parts[@]}" --audio "$data/$learned_on" "$data/$learned_on/trials" $(scores "$learned_on") "$exp/model.npz"
 fi
 [[ $called_by_recipe ]] || show_results

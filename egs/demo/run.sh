@@ -9,10 +9,10 @@ if stage 0 "synthesise voices"; then
   run local/synthesise.py "$corpus"
 fi
 run_custom "$corpus"
+show_results
 
-if stage 12 "a worked case"; then
+if stage 12 "a worked case" && [[ -f $exp/model.npz ]]; then # a run with a swapped step has no model
   run utils/combine_data.py "$data/eval/"{enroll,test} "$data/population"
   run local/worked_case.py "$exp/model.npz" "$data/population" "$recipe/conf/case.toml" "$corpus/case" "$exp/case"
+  cat "$exp/case/summary.txt"
 fi
-show_results
-cat "$exp/case/summary.txt"

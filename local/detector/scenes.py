@@ -10,7 +10,7 @@ from jfakit.audio.augment import random_room
 from jfakit.audio.channels import Spectrum, at_peak
 from jfakit.audio.read import resample
 from jfakit.devices import Array
-from jfakit.features.detector import HOP, HUM, OTHER_SOUND, OUTPUTS, RATE, SPEECH, band_decibels, cues, spectrogram
+from jfakit.features.detector import CODING, HOP, HUM, OTHER_SOUND, RATE, SPEECH, band_decibels, cues, spectrogram
 from voices import Voice
 
 FRAMES = 500
@@ -78,6 +78,13 @@ def _through_channel(speech: Array, heard: Array, rng: Generator) -> tuple[Array
     return speech / level, heard / level, unit(noise) * np.float32(10 ** (-rng.uniform(7, 55) / 20))
 
 
+def plain_speech(readers: list[Array], rng: Generator) -> Array:
+    """Through a random room and handset, with steady noise and at times a faint hum."""
+    speech, _, noise = _through_channel(unit(_speech(readers, rng)), np.zeros(LENGTH, "float32"), rng)
+    hum = unit(sounds.buzz(LENGTH, rng)) * 10 ** (rng.uniform(-45, -20) / 20) if rng.random() < 0.15 else 0
+    return speech + noise + hum
+
+
 def _disturbance(before: Array, after: Array) -> Array:
     """(FRAMES,): how far the compressed band levels moved."""
     old, new = (10 ** (band_decibels(spectrogram(samples)) / 10) for samples in (before, after))
@@ -86,8 +93,8 @@ def _disturbance(before: Array, after: Array) -> Array:
 
 
 def scene(readers: list[Array], seed: int) -> tuple[Array, Array]:
-    """Cues (FRAMES, n) and labels (FRAMES, OUTPUTS)."""
-    rng, labels = np.random.default_rng(seed), np.zeros((FRAMES, len(OUTPUTS)))
+    """Cues (FRAMES, n) and labels (FRAMES, n) for the outputs before CODING."""
+    rng, labels = np.random.default_rng(seed), np.zeros((FRAMES, CODING))
     dry, heard, added = _mixed(readers, rng)
     labels[:, SPEECH] = maximum_filter1d(np.square(dry).reshape(FRAMES, HOP).mean(axis=1) > 0.02, 5)
     speech, heard, noise = _through_channel(dry, heard, rng)

@@ -16,7 +16,7 @@ from jfakit.gmm.mixture import Gmm
 from jfakit.gmm.stats import SpeakerBatch, Stats, collect
 from jfakit.gmm.training import InMemory
 from jfakit.gmm.ubm import em_iteration
-from jfakit.pipeline.scorer import Analysed
+from jfakit.pipeline.extractors import Extracted
 from jfakit.runner.process import tune_process
 from jfakit.systems.map import Map
 
@@ -54,7 +54,7 @@ def subspaces():
 def scoring():
     ubm = Gmm(*w.mixture(w.GAUSSIANS))
     counts, first = w.statistics(w.LINEAR, 1)
-    tests = Analysed([], counts, first.reshape(len(first), -1), counts)
+    tests = Extracted(speech=[counts[:0]] * len(counts), statistics=Stats(counts, first.reshape(len(first), -1)))
     linear = Map.from_ubm(ubm, 14)
     linear.warm_up(map)
     models = linear.enroll(tests, [1] * w.LINEAR)

@@ -10,6 +10,7 @@ A POPULATION is what `jfakit validate` takes, or a LibriSpeech folder such as de
 import math
 import re
 import shutil
+import subprocess
 import sys
 from collections import Counter
 from functools import partial
@@ -19,7 +20,7 @@ import numpy as np
 from timing import heading, row
 
 import jfakit
-from jfakit.audio.channels import at_peak, through_codec, write_audio
+from jfakit.audio.channels import at_peak, encode, through_codec, write_audio
 from jfakit.audio.read import decode, resample
 from jfakit.casework.population import read_population
 from jfakit.files.datadir import DataDir, from_rows
@@ -133,6 +134,15 @@ def gsm_alone(samples, rate):
     return through_codec(at_peak(resample(samples, rate, 8000), 0.9), 8000, "GSM610"), 8000
 
 
+def g726(samples, rate):
+    """At 16 kbit/s, through ffmpeg."""
+    data = encode(at_peak(resample(samples, rate, 8000), 0.9), 8000)
+    for options in (["-c:a", "g726", "-b:a", "16k"], []):
+        command = ["ffmpeg", "-v", "error", "-i", "-", *options, "-f", "wav", "-"]
+        data = subprocess.run(command, input=data, capture_output=True, check=True).stdout
+    return decode(data).channel(0), 8000
+
+
 def like_a_child(samples, rate):
     return at_peak(resample(samples, 1.25 * rate, rate), 0.9), rate
 
@@ -161,11 +171,15 @@ def foreign(work, model, *paths):
         if len(women.speakers) > 9:
             report(f"{path.name}, women a quarter faster", [judged(model, changed(work, women, like_a_child))])
         seen, others = split(work, data, 0)
-        coded = changed(work, others, gsm_alone)
-        for degrade in ("", "gsm"):
-            validated = jfakit.validate(model, seen, questioned=jfakit.Treatment(degrade=degrade)).model
-            how = "--questioned-degrade gsm" if degrade else "validation as recorded"
-            report(f"{path.name}, GSM codec alone, after {how}", [judged(validated, coded)])
+        plain, degraded = (
+            jfakit.validate(model, seen, questioned=jfakit.Treatment(degrade=d)).model for d in ("", "gsm")
+        )
+        for name, validated, change in (
+            ("GSM codec alone, after --questioned-degrade gsm", degraded, gsm_alone),
+            ("GSM codec alone, after validation as recorded", plain, gsm_alone),
+            ("G.726 at 16 kbit/s, after validation as recorded", plain, g726),
+        ):
+            report(f"{path.name}, {name}", [judged(validated, changed(work, others, change))])
 
 
 def halves(work, model, *paths):

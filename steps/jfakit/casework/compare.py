@@ -1,8 +1,7 @@
 """One known speaker against questioned recordings."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 from pathlib import Path
@@ -10,21 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.casework import overlap
+from jfakit.casework import refusals
 from jfakit.casework.case import Case, Scale
 from jfakit.casework.exhibit import Exhibit, Recording
 from jfakit.casework.fingerprint import Index
-from jfakit.casework.influence import decisive_ranges
-from jfakit.devices import Array
+from jfakit.casework.influence import shared_ranges
 from jfakit.errors import InputError
-from jfakit.features import quality
 from jfakit.features.screening import Stretch
-from jfakit.pipeline.engine import Analysis, Sides
-from jfakit.pipeline.marks import check_marks
+from jfakit.pipeline.engine import Analysis
 from jfakit.pipeline.model import Model
 from jfakit.pipeline.validation import Similar, summary_rows
 from jfakit.scoring.density import bandwidth, density_ratio
-from jfakit.scoring.side import SAME_ROOM, Side, TrialSides
+from jfakit.scoring.side import SAME_ROOM
 
 Source = str | Path | Recording
 SHARED = "a stretch that alone makes the recordings alike, such as an announcement"
@@ -60,32 +56,6 @@ class Result:
         return self.case.scale if self.case else Scale()
 
 
-def _analyses(exhibits: Sequence[Exhibit]) -> list[Analysis]:
-    for exhibit in exhibits:
-        if exhibit.reason:
-            raise InputError(exhibit.reason)
-    return [exhibit.analysis for exhibit in exhibits if exhibit.analysis]
-
-
-def _same_recording(a: Exhibit, b: Exhibit) -> bool:
-    """Whatever parts of them were chosen."""
-    if a.facts["sha256"] == b.facts["sha256"]:
-        return a.channel == b.channel
-    return any(True for _ in Index([a.fingerprint]).copies(b.fingerprint))
-
-
-def _refuse_same_audio(pairs: Sequence[tuple[Exhibit, ...]], across: bool) -> None:
-    """Across the two sides even separate parts of one channel are refused: no validation trial shares a session."""
-    for a, b in pairs:
-        match = overlap.closest_match(*(quality.log_levels(each.narrow()) for each in (a, b)))
-        if match > overlap.THRESHOLD or (across and _same_recording(a, b)):
-            mend = "Compare recordings from different occasions" if across else "Give each recording once"
-            raise InputError(
-                f"{a.facts['file']} and {b.facts['file']} hold the same audio, or come from one recording. {mend}; if "
-                "they only share an announcement, mark the speaker's turns with a label file."
-            )
-
-
 def _density_ratio(
     model: Model, known: list[Analysis], controls: list[Analysis], trace: Analysis
 ) -> tuple[float, dict[str, float]]:
@@ -100,85 +70,31 @@ def _density_ratio(
     return density_ratio(evidence, np.array(same), others), {"evidence": float(evidence)} | widths
 
 
-def _trial_sides(known: Sequence[Analysis], trace: Analysis, count: int = 1) -> TrialSides:
-    models = Side(np.array([len(known)]), np.stack([analysis.quality for analysis in known]))
-    return TrialSides(models, Side(np.array([1]), trace.quality[None]), np.zeros(count, int), np.zeros(count, int))
-
-
-def _shared_ranges(model: Model, known: list[Analysis], trace: Analysis) -> list[list[tuple[float, float]]]:
-    """For each known recording and then the questioned one, the few seconds on which their match rests; or
-    nothing, unless both sides have such seconds."""
-    engine = model.engine
-    enrolled, tested = engine.models(known, [len(known)]), engine.tests([trace])
-
-    def llrs(models: Sides, tests: Sides) -> Array:
-        scores = model.scores(models, tests)
-        return model.calibrated.fusion.apply(scores, _trial_sides(known, trace, len(scores)))
-
-    def in_known(place: int) -> list[tuple[float, float]]:
-        def with_variants(variants: Sequence[Analysis]) -> Array:
-            sets = [each for variant in variants for each in (*known[:place], variant, *known[place + 1 :])]
-            return llrs(engine.models(sets, [len(known)] * len(variants)), tested)
-
-        return decisive_ranges(engine, known[place], with_variants)
-
-    if llrs(enrolled, tested)[0] <= 0:
-        return []
-    in_trace = decisive_ranges(engine, trace, lambda variants: llrs(enrolled, engine.tests(variants)))
-    in_each_known = list(map(in_known, range(len(known)))) if in_trace else []
-    return [*in_each_known, in_trace] if any(in_each_known) else []
-
-
 def _without_shared(model: Model, exhibits: list[Exhibit], comparison: Comparison) -> list[Exhibit]:
     """`exhibits` are the known ones and then the questioned one."""
-    *known, trace = _analyses(exhibits)
-    found = _shared_ranges(model, known, trace)
-    if not found:
-        return exhibits
-    result = []
-    for exhibit, ranges in zip(exhibits, found, strict=True):
-        stretches = [Stretch(start, end, SHARED) for start, end in ranges]
+    *known, trace = (exhibit.analysed() for exhibit in exhibits)
+    result = list(exhibits)
+    for place, ranges in enumerate(shared_ranges(model, known, trace)):
+        exhibit, stretches = exhibits[place], [Stretch(start, end, SHARED) for start, end in ranges]
         comparison.left_out += [{"file": exhibit.facts["file"]} | part for part in exhibit.in_file(stretches)]
-        with _naming(exhibit):
-            result.append(exhibit.without(stretches, model.engine) if stretches else exhibit)
+        result[place] = exhibit.without(stretches, model.engine) if stretches else exhibit
     return result
-
-
-@contextmanager
-def _naming(exhibit: Exhibit) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{exhibit.facts['file']}: {error}") from error
-
-
-def _refuse_atypical(model: Model, exhibits: list[Exhibit]) -> None:
-    """`exhibits` end with the questioned one."""
-    survey, deviations = model.calibrated.survey, []
-    for exhibit in exhibits:
-        assert exhibit.analysis and exhibit.screening
-        with _naming(exhibit):
-            model.calibrated.validation.check_fit(exhibit.analysis.fit)
-        if survey:
-            deviations.append(survey.typicality.of_case(model.engine, exhibit.analysis, exhibit.screening.texture))
-    if survey:
-        survey.check([exhibit.facts["file"] for exhibit in exhibits], np.array(deviations))
 
 
 def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Similar:
     model, calibrated = result.model, result.model.calibrated
-    _analyses([*result.known, *result.controls, exhibit])
-    _refuse_same_audio(list(product(result.known + result.controls, [exhibit])), across=True)
-    _refuse_same_audio(list(combinations(result.known + result.controls, 2)), across=False)
-    exhibits = _without_shared(model, [*result.known, exhibit], comparison)
-    (*known, trace), controls = _analyses(exhibits), _analyses(result.controls)
-    sides = _trial_sides(known, trace)
+    controls = [control.analysed() for control in result.controls]
+    *exhibits, exhibit = _without_shared(model, [*result.known, exhibit], comparison)
+    known, trace, of_suspect = [each.analysed() for each in exhibits], exhibit.analysed(), exhibits + result.controls
+    refusals.refuse_marked(calibrated, [*of_suspect, exhibit])
+    refusals.refuse_same_audio(product(of_suspect, [exhibit]), across=True)
+    refusals.refuse_same_audio(combinations(of_suspect, 2), across=False)
+    sides = model.sides(known, trace)
     sex = result.case.sex_letter if result.case else ""
     similar = calibrated.validation.similar(
         summary_rows(sides.models)[0], summary_rows(sides.tests)[0], sex, model.clusters
     )
-
-    _refuse_atypical(model, result.controls + exhibits)
+    refusals.refuse_atypical(model, [*of_suspect, exhibit])
 
     def bounded(llr: float) -> float:
         return float(np.clip(llr / math.log(10), *similar.bounds))
@@ -198,19 +114,6 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
         comparison.verbal = result.scale.describe(bounded(llr))
     comparison.log10_lr, comparison.unbounded_log10_lr = bounded(llr), llr / math.log(10)
     return similar
-
-
-def _check_exhibit(model: Model, population: Index, exhibit: Exhibit) -> None:
-    """What can be said against one recording, whatever it is compared with."""
-    calibrated, validation = model.calibrated, model.calibrated.validation
-    assert exhibit.analysis and exhibit.screening
-    measured_before = quality.is_among(exhibit.analysis.quality, np.vstack([validation.models, validation.tests]))
-    if calibrated.for_cases and (measured_before or any(True for _ in population.copies(exhibit.fingerprint))):
-        raise InputError(
-            "it is one of the recordings that the model was calibrated on, so it would be judged by itself. Run jfakit "
-            "validate again without this speaker."
-        )
-    check_marks(exhibit.screening.marks, calibrated.survey.marks if calibrated.survey else None)
 
 
 def compare(
@@ -236,7 +139,7 @@ def compare(
         for exhibit in exhibits:
             try:
                 if exhibit.analysis:
-                    _check_exhibit(model, population, exhibit)
+                    refusals.refuse_population_member(model.calibrated, population, exhibit)
             except InputError as error:
                 exhibit.reason = f"{exhibit.facts['file']}: {error}"
         return exhibits

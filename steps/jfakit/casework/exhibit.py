@@ -1,6 +1,8 @@
 """A case recording: decoding it, taking out the speaker of interest, and describing it for the report."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,8 @@ class Recording:
     label: str = ""
 
     def __post_init__(self) -> None:
+        if self.channel < 0:
+            raise InputError(f"the channel of {self.path} is {self.channel}. Channels count from 1.")
         if self.label and not self.labels:
             raise InputError(
                 f"the label {self.label!r} was named for {self.path}, but no label file. Give the file too, with "
@@ -128,6 +132,22 @@ class Exhibit:
         self.facts |= {"clipped_share": _clipped_share(samples), "bandwidth_hz": _bandwidth(samples, audio.rate)}
         return audio.at(engine.rate)
 
+    def analysed(self) -> Analysis:
+        if self.reason or not self.analysis:
+            raise InputError(self.reason)
+        return self.analysis
+
+    def screened(self) -> Screening:
+        assert self.screening
+        return self.screening
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.facts['file']}: {error}") from error
+
     def _side(self, audio: Audio) -> int:
         return self.channel if len(audio.samples) > 1 else 0
 
@@ -177,5 +197,6 @@ class Exhibit:
         exhibit._mute(stretches)
         assert exhibit.audio
         exhibit.screening = screen(exhibit.audio, self._side(exhibit.audio))
-        exhibit._analyse(engine)
+        with self.named_in_errors():
+            exhibit._analyse(engine)
         return exhibit

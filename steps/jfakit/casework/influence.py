@@ -11,13 +11,16 @@ import numpy as np
 
 from jfakit.devices import Array
 from jfakit.gmm.stats import Stats
-from jfakit.pipeline.engine import Analysis, Engine
+from jfakit.pipeline.engine import Analysis, Engine, Sides
 from jfakit.pipeline.extractors import Extracted
+from jfakit.pipeline.model import Model
 
 BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS = 50, 8, 40
 OUTLYING, NEIGHBOURING = 5.0, 2.0  # robust deviations of the blocks' influence; the second, beside an outlying one
-MAX_SHARE = 0.3  # of the blocks
+MAX_SHARE = 0.4  # of the blocks
 DECISIVE = 1.5  # ln LR that the outlying blocks must add, together
+OWN_VOICE = 2.3  # ln LR of a stretch against the rest of its recording
+Ranges = list[tuple[float, float]]
 
 
 def _without(recording: Analysis, blocks: Sequence[Analysis], with_frames: bool) -> Analysis:
@@ -32,9 +35,7 @@ def _without(recording: Analysis, blocks: Sequence[Analysis], with_frames: bool)
     return replace(recording, streams=tuple(streams))
 
 
-def decisive_ranges(
-    engine: Engine, recording: Analysis, llrs: Callable[[Sequence[Analysis]], Array]
-) -> list[tuple[float, float]]:
+def _decisive_ranges(engine: Engine, recording: Analysis, llrs: Callable[[Sequence[Analysis]], Array]) -> Ranges:
     """In seconds. `llrs` gives the comparison's ln LR with each of some variants in the recording's place."""
     count = int(np.clip(len(recording.times) // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS))
     blocks, with_frames = engine.pieces(recording, count), engine.scores_frames
@@ -48,3 +49,35 @@ def decisive_ranges(
     if not chosen or whole - llrs([_without(recording, chosen, with_frames)])[0] < DECISIVE:
         return []
     return sorted((max(block.times[0] - 0.02, 0), block.times[-1] + 0.02) for block in chosen)
+
+
+def shared_ranges(model: Model, known: list[Analysis], questioned: Analysis) -> list[Ranges]:
+    """For each known recording and then the questioned one, the few seconds on which their match rests. Nothing, unless
+    both sides have such seconds and they are not the speaker's own: that would be one recording, cut twice."""
+    engine = model.engine
+    enrolled, tested = engine.models(known, [len(known)]), engine.tests([questioned])
+
+    def llrs(models: Sides, tests: Sides) -> Array:
+        scores = model.scores(models, tests)
+        return model.calibrated.fusion.apply(scores, model.sides(known, questioned, len(scores)))
+
+    def in_known(place: int) -> Ranges:
+        def with_variants(variants: Sequence[Analysis]) -> Array:
+            sets = [each for variant in variants for each in (*known[:place], variant, *known[place + 1 :])]
+            return llrs(engine.models(sets, [len(known)] * len(variants)), tested)
+
+        return _decisive_ranges(engine, known[place], with_variants)
+
+    if llrs(enrolled, tested)[0] <= 0:
+        return []
+    if not (ranges := _decisive_ranges(engine, questioned, lambda variants: llrs(enrolled, engine.tests(variants)))):
+        return []
+    stretch = engine.piece(questioned, ranges[0][0], ranges[-1][1])
+    rest = _without(questioned, [stretch], engine.scores_frames)
+    if (
+        len(stretch.times) < MAX_SHARE * len(questioned.times)
+        and llrs(engine.models([rest]), engine.tests([stretch]))[0] > OWN_VOICE
+    ):
+        return []
+    in_each_known = list(map(in_known, range(len(known))))
+    return [*in_each_known, ranges] if any(in_each_known) else []

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,11 @@ def _merged(base: Table, changes: Table) -> Table:
     return result
 
 
+def _dotted(table: Table, prefix: str = "") -> Iterator[str]:
+    for key, item in table.items():
+        yield from _dotted(item, f"{prefix}{key}.") if isinstance(item, dict) else [prefix + key]
+
+
 def _assignment(text: str) -> Table:
     key, _, value = text.partition("=")
     quoted = re.sub(r"^(?!true$|false$)([A-Za-z_]\w*)$", r'"\1"', value.strip())
@@ -75,6 +80,10 @@ class Config:
                 raise InputError(f"{source}: {key} holds named tables; write [{key}.NAME].")
             named = _merged(named, tables)
         return named
+
+    def written(self, key: str, name: str) -> list[str]:
+        """The dotted keys that the user's layers set in [KEY.NAME]."""
+        return [dotted for _, layer in self.layers[1:] for dotted in _dotted(layer.get(key, {}).get(name, {}))]
 
     def settings(self, system: str = "", stream: str = "") -> Settings:
         """A stream named STREAM+SYSTEM is that of a system which changes its stream's tables (pipeline/plan.py)."""

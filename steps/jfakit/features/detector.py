@@ -1,6 +1,6 @@
-"""A small network that says, every 20 ms, whether someone speaks, and what else is heard or was done to the speech.
+"""Two small networks that say, every 20 ms, whether someone speaks, and what else is heard or was done to the speech.
 
-It takes steady noise, rooms, handsets and codecs as ordinary. local/detector/train.py makes the weights.
+They take steady noise, rooms, handsets and good codecs as ordinary. local/detector/train.py makes the weights.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from jfakit.features.spectra import frame_view, magnitudes
 
 RATE, HOP, WINDOW = 8000, 160, 512
 FRAMES_PER_SECOND = RATE // HOP
-OUTPUTS = SPEECH, OTHER_SOUND, HUM, DISTORTION, GAIN_CHANGES, FILTERING = range(6)
+OUTPUTS = SPEECH, OTHER_SOUND, HUM, DISTORTION, GAIN_CHANGES, FILTERING, CODING = range(7)
 BANDS, BROAD_BANDS = 24, 10
 LAGS = (3, 8)  # frames over which a partial may hold its frequency; a voice's hardly do
 DILATIONS = (1, 2, 4, 8, 16, 32, 1)
@@ -32,7 +32,7 @@ TEXTURES = {
 }
 # The share of a frame's power at one frequency that no voice reaches, by band. Below the first edge it would be hum.
 PURE_EDGES_HZ, PURE_SHARES = (260, 500, 1000), (1, 0.9985, 0.995, 0.92)
-WEIGHTS = Path(__file__).with_name("detector.npz")
+NETWORKS = ("sounds", "coding")  # the second gives only the last output
 
 
 def _centred_frames(samples: Array, width: int) -> Array:
@@ -118,14 +118,14 @@ def loud_levels(levels: Array) -> Array:
 
 
 @cache
-def _weights() -> dict[str, Array]:
-    with np.load(WEIGHTS) as stored:
+def _weights(network: str) -> dict[str, Array]:
+    with np.load(Path(__file__).with_name(f"{network}.npz")) as stored:
         return {name: stored[name].astype("float32") for name in stored}
 
 
-def _network(inputs: Array) -> Array:
+def _network(network: str, inputs: Array) -> Array:
     """Residual convolutions over time, of width 3."""
-    weights = _weights()
+    weights = _weights(network)
     hidden = inputs @ weights["input"] + weights["input_bias"]
     for layer, step in enumerate(DILATIONS):
         padded = np.pad(np.maximum(hidden, 0), ((step, step), (0, 0)))
@@ -171,6 +171,6 @@ def detect(samples: Array) -> Detection:
     loud = loud_levels(levels := np.concatenate(bands))
     for piece, own in map(in_context, blocks):
         inputs = cues(piece, loud)
-        outputs.append(_network(inputs)[own])
+        outputs.append(np.hstack([_network(network, inputs)[own] for network in NETWORKS]))
         textures.append(np.column_stack([inputs[own, columns].mean(axis=1) for columns in TEXTURES.values()]))
     return Detection(np.concatenate(outputs), levels, np.concatenate(textures), np.concatenate(tones))

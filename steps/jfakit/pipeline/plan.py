@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from jfakit.config.reading import Config, Table, checked_name
+from jfakit.config.reading import Config, checked_name
 from jfakit.config.settings import Settings
 from jfakit.errors import InputError
 from jfakit.systems import System
@@ -41,13 +41,6 @@ class SystemPlan:
         return ("train", "augmented") if self.augmented else ("train",)
 
 
-def _keys(table: Table, prefix: str = "") -> list[str]:
-    nested = (
-        _keys(item, f"{prefix}{key}.") if isinstance(item, dict) else [prefix + key] for key, item in table.items()
-    )
-    return [key for keys in nested for key in keys]
-
-
 def _within(key: str, tables: Sequence[str]) -> bool:
     return any(f"{key}.".startswith(f"{table}.") for table in tables)
 
@@ -67,11 +60,11 @@ def _refuse_idle_keys(config: Config, system: SystemPlan) -> None:
         "lfa.weights": settings.lfa.combine == "scaled",
     }
     idle = [*WHOLE_RUN, *(key for key, is_read in only_with.items() if not is_read)]
-    for key in _keys(config.systems.get(system.name, {})):
+    for key in config.written("system", system.name):
         if _within(key, idle) or not _within(key, read):
             mend = "Set it outside [system]" if _within(key, WHOLE_RUN) else "Delete it"
             raise InputError(f"system.{system.name}.{key} would have no effect on this {settings.kind} system. {mend}.")
-    for key in _keys(config.streams.get(settings.stream, {})):
+    for key in config.written("stream", settings.stream):
         if _within(key, (*WHOLE_RUN, "kind", "stream")):
             raise InputError(f"stream.{settings.stream}.{key} would have no effect on a stream. Set it elsewhere.")
 

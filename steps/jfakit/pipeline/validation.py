@@ -93,26 +93,27 @@ class Validation:
     def _gaps(self, known: Array, questioned: Array) -> Array:
         """(N,): how far each trial's conditions are from the case's, by the side that is further. Refuses a case that
         has no trial near it, in either direction: a cleaner recording is no safer than a noisier one."""
-        sides = ((self.models, self.model), (self.tests, self.test))
-        distances = np.array(
-            [
-                [np.linalg.norm(self._differences(case, rows), axis=1)[index] for rows, index in sides]
-                for case in (known, questioned)
-            ]
-        )
-        ways = np.stack([distances[[0, 1], [0, 1]], distances[[0, 1], [1, 0]]])  # (as it is or swapped, case's side, N)
-        gaps = ways.max(axis=1).min(axis=0)
+        pools = ((self.models, self.model), (self.tests, self.test))
+        roles = {"known": known, "questioned": questioned}
+
+        def distances(role: str, pool: int) -> Array:
+            rows, index = pools[pool]
+            return np.linalg.norm(self._differences(roles[role], rows), axis=1)[index]
+
+        ways = ({"known": 0, "questioned": 1}, {"known": 1, "questioned": 0})  # the two sides may change places
+        by_way = np.array([np.maximum(*(distances(role, pool) for role, pool in way.items())) for way in ways])
+        gaps = by_way.min(axis=0)
         if gaps[nearest := int(gaps.argmin())] > self._reach:
-            swapped = int(ways[:, :, nearest].max(axis=1).argmin())
-            side = int(ways[swapped, :, nearest].argmax())
-            rows, index = sides[side ^ swapped]
-            case, validated = (known, questioned)[side], rows[index[nearest]]
+            way = ways[int(by_way[:, nearest].argmin())]
+            role = max(roles, key=lambda role: distances(role, way[role])[nearest])
+            rows, index = pools[way[role]]
+            case, validated = roles[role], rows[index[nearest]]
             worst = quality.CONDITION.start + int(np.abs(self._differences(case, validated)).argmax())
             raise InputError(
-                "the recordings are unlike the speech that the model was validated on: the "
-                f"{('known', 'questioned')[side]} recording's {quality.MEASURES[worst]} is {case[worst]:.1f} dB, "
-                f"against {validated[worst]:.1f} dB in the nearest validated pair. Run jfakit validate on a "
-                "population that is recorded, or cut and degraded, like this case."
+                f"the recordings are unlike the speech that the model was validated on: the {role} recording's "
+                f"{quality.MEASURES[worst]} is {case[worst]:.1f} dB, against {validated[worst]:.1f} dB in the nearest "
+                "validated pair. Run jfakit validate on a population that is recorded, or cut and degraded, like this "
+                "case."
             )
         return gaps
 

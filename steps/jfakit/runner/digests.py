@@ -1,8 +1,8 @@
 """Short digests that change when a step's inputs, outputs or code do."""
 
-import ast
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Iterable
 from functools import cache
@@ -14,6 +14,11 @@ from jfakit.files.tables import ARCHIVE_TABLES, VECTOR_FILES, read_table
 from jfakit.runner.pipes import named_files
 
 WHOLE_FILE_BYTES = 2**26
+PROSE_OR_STRING = re.compile(
+    r'''(?:\A(?:#.*\n|\s)*|(?<=:\n) +)"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""$|#.*'''  # a docstring or a comment
+    r"""|(?P<string>(?P<quote>"{3}|'{3}|"|')(?s:\\.|.)*?(?P=quote))""",
+    re.MULTILINE,
+)
 BULK = (".ark", ".wav", ".sph", ".flac")
 
 
@@ -76,16 +81,13 @@ def of_input(path: Path, tree: bool) -> dict[str, str]:
 
 @cache
 def _meaning(file: str) -> str:
-    """Of a Python file, without its comments, docstrings and layout."""
-    tree = ast.parse(Path(file).read_bytes())
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node, clean=False):
-            del node.body[0]
-    return _digest([ast.dump(tree)])
+    """Of a Python file, without its comments, docstrings and blank lines. Parsing it would slow every step."""
+    code = PROSE_OR_STRING.sub(lambda found: found["string"] or "", Path(file).read_text(encoding="utf-8"))
+    return _digest(line.rstrip() for line in code.splitlines() if line.strip())
 
 
-def loaded_code() -> dict[str, list[str]]:
-    """The program, and what it has imported from jfakit and from the recipes' local/: each file's bytes and meaning.
+def loaded_code() -> dict[str, str]:
+    """The program, and what it has imported from jfakit and from the recipes' local/.
 
     The settings' own file is left out, because a step records the values that it uses.
     """
@@ -96,13 +98,8 @@ def loaded_code() -> dict[str, list[str]]:
         if (name.startswith(("__main__", "jfakit")) or file.endswith(f"/local/{name}.py"))
         and name != Settings.__module__
     ]
-    return {
-        os.path.realpath(file): [content(Path(file)), _meaning(file)] for file in sorted(ours) if os.path.isfile(file)
-    }
+    return {os.path.realpath(file): _meaning(file) for file in sorted(ours) if os.path.isfile(file)}
 
 
-def same_code(recorded: dict[str, list[str]]) -> bool:
-    return all(
-        os.path.isfile(file) and (content(Path(file)) == marks[0] or _meaning(file) == marks[1])
-        for file, marks in recorded.items()
-    )
+def same_code(recorded: dict[str, str]) -> bool:
+    return all(os.path.isfile(file) and _meaning(file) == meaning for file, meaning in recorded.items())

@@ -67,6 +67,9 @@ class Output:
         )
         return sorted(name for name in present if digests.content(self.home / name) != known.get(name))
 
+    def is_swapped(self) -> bool:
+        return "edited" in self.record()
+
     def is_whole(self) -> bool:
         record = self.record()
         files = record.get("files", {})

@@ -10,7 +10,7 @@ FOLDERS = ("egs", "steps", "utils", "local")
 
 
 def copy_recipes(target: Path) -> None:
-    package = Path(__file__).resolve().parent
+    package = Path(__file__).resolve().parents[1]
     source = package / "recipes" if (package / "recipes").is_dir() else package.parents[1]  # installed, or a checkout
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} already holds files. Name a new or empty folder.")

@@ -1,6 +1,7 @@
 """Runs the user's program in a step's place (run.sh --swap), with the step's own arguments and bookkeeping."""
 
 import dataclasses
+import filecmp
 import json
 import os
 import shutil
@@ -31,6 +32,14 @@ def _positionals(args: Arguments) -> list[str]:
     return [str(value) for name in names for value in listed(getattr(args, name))]
 
 
+def _inherit_labels(source: Path, out: Path) -> None:
+    """Unless the program has made a list of utterances of its own."""
+    if not (out / "utt2spk").exists() or filecmp.cmp(source / "utt2spk", out / "utt2spk", shallow=False):
+        for name in LABEL_TABLES:
+            if (source / name).is_file() and not (out / name).exists():
+                shutil.copy(source / name, out)
+
+
 def run_swapped(program: Path, args: Arguments, settings: Settings, output: Output, products: tuple[str, ...]) -> None:
     """The program writes straight into OUT, because an scp file names its archive's final place."""
     inputs = _positionals(args)
@@ -42,9 +51,7 @@ def run_swapped(program: Path, args: Arguments, settings: Settings, output: Outp
         ) from error
     if status:
         raise InputError(f"{program} failed with status {status} while making {args.out}. Mend it, and run again.")
+    if any(args.out.glob("*.scp")):
+        _inherit_labels(Path(inputs[-1]), args.out)
     if not any((output.home / name).is_file() and (output.home / name).stat().st_size for name in products):
         raise InputError(f"{program} did not write {output.home / products[0]}. Its last argument is where to write.")
-    if products[0].endswith(".scp") and not (args.out / "utt2spk").exists():
-        for table in (Path(inputs[-1], name) for name in LABEL_TABLES):
-            if table.is_file() and not (args.out / table.name).exists():
-                shutil.copy(table, args.out)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -166,21 +165,15 @@ class Learner:
         leaves out exactly the trial's one or two.
         """
         folds = min(self.settings.folds, speakers.count)
-        first, second = speakers.model % folds, speakers.test % folds
-        cell = np.minimum(first, second) * folds + np.maximum(first, second)
+        model_fold, test_fold = speakers.model % folds, speakers.test % folds
+        cell = np.minimum(model_fold, test_fold) * folds + np.maximum(model_fold, test_fold)
         order = np.argsort(cell, kind="stable")
-        starts = np.searchsorted(cell[order], np.arange(folds**2 + 1))
-        tasks = [
-            (a, b, order[starts[a * folds + b] : starts[a * folds + b + 1]])
-            for a, b in combinations_with_replacement(range(folds), 2)
-        ]
-        tasks = [task for task in tasks if len(task[2])]
-        sample = _Sample(self, max(REFIT_BUDGET // len(tasks), 10_000))
-        first, second = first[sample.index], second[sample.index]
+        cells = np.split(order, np.flatnonzero(np.diff(cell[order])) + 1)  # the trials of each pair of folds
+        sample = _Sample(self, max(REFIT_BUDGET // len(cells), 10_000))
+        sample_folds = np.stack([model_fold[sample.index], test_fold[sample.index]])
 
-        def score(task: tuple[int, int, Array]) -> Array:
-            a, b, tested = task
-            kept = (first != a) & (first != b) & (second != a) & (second != b)
+        def score(tested: Array) -> Array:
+            kept = ((sample_folds != model_fold[tested[0]]) & (sample_folds != test_fold[tested[0]])).all(axis=0)
             if not 0 < np.count_nonzero(kept & sample.target) < np.count_nonzero(kept):
                 raise InputError(
                     f"{speakers.count} speakers are too few to calibrate on: without a trial's own speakers, the "
@@ -190,8 +183,8 @@ class Learner:
             return sample.fit(kept.astype(float)).apply(self.layout.design(self.evidence[tested]))
 
         llrs = np.empty(len(cell))
-        for task, values in zip(tasks, mapper(score, tasks), strict=True):
-            llrs[task[2]] = values
+        for tested, values in zip(cells, mapper(score, cells), strict=True):
+            llrs[tested] = values
         return llrs
 
     def resampled(self, speakers: TrialSpeakers, draws: int, mapper: Mapper = map) -> tuple[Weights, ...]:
