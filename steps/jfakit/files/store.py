@@ -1,6 +1,7 @@
 """Dataclasses of arrays as .npz files: a JSON description plus numbered arrays, and never a pickle."""
 
 import dataclasses
+import errno
 import hashlib
 import json
 import math
@@ -20,6 +21,7 @@ from jfakit.files.text import atomically
 
 FORMAT_VERSION = 2
 MAX_STORED_BYTES = 2**34
+DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, NotImplementedError)
 T = TypeVar("T")
 
 
@@ -93,5 +95,7 @@ def load(path: Path, kind: type[T]) -> T:
             return value
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError, NotImplementedError) as error:
+    except (*DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # that one is a seek to a damaged offset
+            raise
         raise InputError(f"{path} is damaged or is not a jfakit file ({error}). Copy it or make it again.") from error

@@ -20,7 +20,7 @@ from jfakit.pipeline.extractors import Extracted
 
 SHRINKAGE = 10  # recordings' worth of uncorrelated measures that steady the covariance
 FOLDS = 10
-QUANTILE, MARGIN = 0.95, 1.12  # a case may lie so many times as far out as this share of the validated pairs
+QUANTILE, MARGIN = 0.95, 1.08  # a case may lie so many times as far out as this share of the validated pairs
 MAX_PIECES = 4
 
 
