@@ -39,7 +39,7 @@ def read_by_pair(path: Path) -> dict[tuple[str, str], float]:
 
 
 def select(job: Job, args: SelectScoresArguments) -> None:
-    args, a, b = args, args.a, args.b
+    a, b = args.a, args.b
     group = {speaker: name for _, (speaker, name) in read_rows(args.split, "speaker group", (2,))}
     tests = DataDir.read(args.tests)
     plain, adapted, shifted = map(read_by_pair, (args.plain, args.adapted, args.shifted))
