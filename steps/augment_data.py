@@ -37,7 +37,7 @@ def recordings_to_copy(spans: list[AudioSpan], rate: int, count: int) -> list[tu
         try:
             if audio is None or span.source != source:
                 audio, source = read_scp_entry(span.source, rate), span.source
-            samples = audio.cut(span.start, span.end).muted(span.left_out).channel(span.channel)
+            samples = audio.spanned(span).channel(span.channel)
         except UnusableAudioError:  # make_feats.py lists these
             continue
         except InputError as error:

@@ -23,14 +23,12 @@ class FuseScoresArguments(FusionArguments):
     scores: list[Path] = positional("each system's scores")
 
 
-def apply_model(job: Job, args: FuseScoresArguments, folder: Path, scored: Scored) -> Array:
-    fusions, names = store.load(folder / "final.npz", Fusions), [path.stem for path in args.scores]
+def apply_model(job: Job, folder: Path, files: list[Path], scored: Scored) -> Array:
+    fusions, names = store.load(folder / "final.npz", Fusions), [path.stem for path in files]
     if len(names) != len(fusions.systems) or (
         tuple(names) != fusions.systems and sorted(names) == sorted(fusions.systems)
     ):
-        raise InputError(
-            f"{args.model} fuses {', '.join(fusions.systems)}. Give one score file for each, in that order."
-        )
+        raise InputError(f"{folder} fuses {', '.join(fusions.systems)}. Give one score file for each, in that order.")
     pairs = scored.sides.labelled_pairs() if scored.sides else set()
     if fusions.labelled and pairs and pairs <= set(fusions.labelled_pairs):
         return fusions.labelled.apply(scored.scores, scored.sides)
@@ -46,7 +44,7 @@ def fuse(job: Job, args: FuseScoresArguments) -> None:
         raise InputError("give either --model, to apply a fusion, or --trials, to cross-validate one.")
     if args.model:
         scored = Scored.read(args, read_scores(args.scores[0])[0], args.scores)
-        llrs = apply_model(job, args, args.model, scored)
+        llrs = apply_model(job, args.model, args.scores, scored)
     else:
         assert args.trials
         scored = Scored.labelled(job, args, args.trials, args.scores)

@@ -21,8 +21,8 @@ from jfakit.runner.step import Step
 
 class MakeReportArguments(EvaluationArguments):
     title: str = option("the report's title", default="Speaker verification results")
-    note: str = option("a sentence to add to that text", default="", metavar="TEXT")
     about: Path | None = option("text file that says what speech this is")
+    note: str = option("a sentence to add to that text", default="", metavar="TEXT")
     scores: list[Path] = positional("score files")
 
 

@@ -17,14 +17,14 @@ from jfakit.files.checks import read_checked
 from jfakit.files.datadir import DataDir
 from jfakit.files.trial_list import Trials
 from jfakit.files.trials import read_trials, write_scores
-from jfakit.pipeline.engine import Analysis
+from jfakit.pipeline.engine import Analysis, side_of
 from jfakit.pipeline.model import Model, load_model
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.recordings import collect_audio
 from jfakit.runner.step import Step
 from jfakit.runner.trial_scoring import scorable
-from jfakit.scoring.side import Side, TrialSides
+from jfakit.scoring.side import TrialSides
 
 BLOCK = 512  # models, and tests, that are scored at a time
 
@@ -46,10 +46,6 @@ def analysed(job: Job, model: Model, data: DataDir, names: list[str]) -> tuple[D
     data = data.subset({utterance for name in names for utterance in data.members(name)})
     found, skipped = collect_audio(job, data, partial(analyse, model), model.engine.rate, "recordings")
     return data.subset(found).updated({"skipped": skipped}), found
-
-
-def side_of(recordings: list[list[Analysis]]) -> Side:
-    return Side(np.array(list(map(len, recordings))), np.stack([a.quality for own in recordings for a in own]))
 
 
 def scores_of(

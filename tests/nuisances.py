@@ -71,6 +71,15 @@ def announcement(rate, rng):
     return signal.resample_poly(Voice.draw("f", own).speak(2, own), rate, 8000)
 
 
+def fan(rate, rng):
+    hiss = rng.normal(size=9 * rate)
+    return sum(signal.lfilter(*signal.iirpeak(hertz, 8, rate), hiss) for hertz in (420, 1130, 2300))
+
+
+def duct(rate, rng):
+    return signal.sosfilt(signal.butter(3, [900, 1400], "bandpass", fs=rate, output="sos"), rng.normal(size=9 * rate))
+
+
 def compressor(samples, rate, rng):
     return samples / np.sqrt(signal.lfilter([0.002], [1, -0.998], samples**2) + 1e-3 * samples.var())
 
@@ -108,6 +117,9 @@ ON_SPEECH = {  # these may be refused
     "drums at -12 dB": under(drum, -12),
     "a whine at -12 dB": under(lambda rate, rng: tone([1000], 1, rate), -12),
     "hum at -15 dB": under(lambda rate, rng: signal.sawtooth(2 * np.pi * 50 * clock(1, rate)), -15),
+    "a fan at -15 dB": under(fan, -15),
+    "a fan at -24 dB": under(fan, -24),
+    "a band of noise at -18 dB": under(duct, -18),
     "crackle": under(lambda rate, rng: rng.normal(size=9 * rate) * (rng.random(9 * rate) < 0.002), -15),
     "clipping": lambda samples, rate, rng: np.clip(30 * samples, -1, 1),
     "4-bit samples": lambda samples, rate, rng: np.round(8 * samples / np.abs(samples).max()),

@@ -51,6 +51,17 @@ def test_changed_audio_behind_a_pipe_is_a_change(pipe, corpus, tmp_path):
     assert features_remade() == 1
 
 
+def test_dropping_deletes_nothing_and_leaves_the_users_own_dev(corpus, tmp_path):
+    (tmp_path / "data/dev").mkdir(parents=True)
+    (tmp_path / "data/dev/utt2spk").write_text("mine\n")
+    custom(corpus, tmp_path, "--stop-stage", 8)
+    for text in ("first", "second"):
+        (tmp_path / "exp/scores/eval/lfa.txt").write_text(text)
+        custom(corpus, tmp_path, "--systems", "map", "--stop-stage", 1)
+    kept = sorted(file.read_text() for file in (tmp_path / "exp/scores/eval/.dropped").rglob("lfa.txt"))
+    assert kept == ["first", "second"] and (tmp_path / "data/dev/utt2spk").read_text() == "mine\n"
+
+
 @pytest.mark.parametrize("way", ["symlink_to", "hardlink_to", "copy"])
 def test_training_audio_under_another_name_is_refused(way, corpus, tmp_path):
     own, other_name = copy_tables(corpus, tmp_path / "corpus"), tmp_path / "other.wav"

@@ -22,7 +22,9 @@ from jfakit.files.labels import read_ranges
 from jfakit.pipeline.adaptation import _levels
 from jfakit.pipeline.contrast import Contrast
 from jfakit.pipeline.extractors.front_end import FrontEnd
-from nuisances import BESIDE, ON_SPEECH, tune, with_nuisance
+from jfakit.pipeline.marks import check_shared_noise, usual_shared_noise
+from jfakit.pipeline.typicality import NEARNESS
+from nuisances import BESIDE, ON_SPEECH, fan, tune, under, with_nuisance
 from voices import Voice
 
 FORMAT1 = ROOT / "tests/data/format1"
@@ -89,6 +91,42 @@ def test_a_refusal_names_what_lies_on_one_side(model, release, name, cause, tmp_
     model = model if release == "now" else jfakit.load_model(FORMAT1 / "model.npz")
     spoiled = saved(tmp_path / "q.wav", with_nuisance(name, *soundfile.read(FORMAT1 / "questioned.wav"), 0))
     assert cause in compared(model, FORMAT1 / "known.wav", spoiled).reason
+
+
+@pytest.mark.parametrize("release", ["now", "format 1"])
+def test_one_steady_noise_is_named_on_both_sides_but_not_on_one(model, calls, release, tmp_path):
+    model = model if release == "now" else jfakit.load_model(FORMAT1 / "model.npz")
+    noisy = [at_peak(under(fan, -12)(calls[n], 8000, np.random.default_rng(n)), 0.9) for n in (0, 1)]
+    first, second = (saved(tmp_path / f"{n}.wav", samples) for n, samples in enumerate(noisy))
+    found = jfakit.compare(model, first, [second, saved(tmp_path / "plain.wav", calls[2])]).comparisons
+    peak = int(re.search(r"same steady noise.* near (\d+) Hz", found[0].reason)[1])
+    assert min(abs(peak / hertz - 1) for hertz in (420, 1130, 2300)) < 0.08
+    assert "steady noise" not in (found[1].reason or "")
+
+
+def test_a_noise_that_the_whole_population_has_is_no_reason_to_refuse():
+    backgrounds = 2 * np.sin(np.arange(40)) + np.random.default_rng(0).normal(0, 0.2, (30, 40))
+    with pytest.raises(jfakit.InputError, match="same steady noise"):
+        check_shared_noise("ab", backgrounds[:2], usual_shared_noise(backgrounds * (np.arange(30) < 9)[:, None]))
+    check_shared_noise("ab", backgrounds[:2], usual_shared_noise(backgrounds))
+
+
+def test_remote_voices_lose_support_but_never_gain_any_against(validated, tmp_path):
+    survey = validated.calibrated.survey
+    nearness = np.array([name.startswith(NEARNESS) for name in survey.typicality.names])
+    moved = replace(
+        survey.typicality,
+        trend=survey.typicality.trend + np.outer([3, 0, 0], nearness * survey.typicality.spread),
+        limit=99,
+    )
+    remote = replace(
+        validated, calibrated=replace(validated.calibrated, survey=replace(survey, typicality=moved, contrast=None))
+    )
+    known, *questioned = (saved(tmp_path / f"{v}-{t}.wav", phoned(v, t)) for v, t in ((300, 0), (300, 1), (301, 0)))
+    (same, other), (weaker, unchanged) = (jfakit.compare(m, known, questioned).comparisons for m in (validated, remote))
+    assert weaker.discount > same.discount + 1 and weaker.unbounded_log10_lr == same.unbounded_log10_lr
+    assert weaker.log10_lr == pytest.approx(min(weaker.unbounded_log10_lr - weaker.discount, weaker.bounds[1]))
+    assert unchanged.log10_lr == other.log10_lr < 0 <= weaker.log10_lr
 
 
 def test_a_model_of_format_1_hears_no_beep(tmp_path):

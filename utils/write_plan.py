@@ -6,6 +6,7 @@ back when they are planned again.
 """
 
 import shutil
+import tempfile
 from pathlib import Path
 
 from jfakit.config.reading import Config
@@ -69,20 +70,23 @@ def system_lists(plan: Plan, data: Path, exp: Path, swapped: list[str]) -> Lists
 
 
 def show_only(folder: Path, made: set[str], planned: set[str]) -> None:
-    """`made` names what the recipe may have put in `folder`; anything else there is the user's."""
+    """`made` names what the recipe has put in `folder`; anything else there is the user's. Nothing is deleted."""
     for name in made:
-        source, target = (folder / ".dropped" / name, folder / name)[:: 1 if name in planned else -1]
-        if source.exists() and name not in planned and target.is_dir():
-            shutil.rmtree(target)
-        if source.exists() and not (name in planned and target.exists()):
-            target.parent.mkdir(exist_ok=True)
-            source.replace(target)
+        shown, dropped = folder / name, folder / ".dropped" / name
+        if name in planned and dropped.exists() and not shown.exists():
+            dropped.replace(shown)
+        elif name not in planned and shown.exists():
+            if dropped.exists():
+                dropped.replace(Path(tempfile.mkdtemp(prefix="earlier-", dir=dropped.parent), name))
+            dropped.parent.mkdir(exist_ok=True)
+            shown.replace(dropped)
 
 
 def drop_unplanned(lists: Lists, data: Path, exp: Path) -> None:
     parts = set(map(str, lists["parts"]))
     for folder in (data, exp / "scores"):
-        show_only(folder, {"dev"}, parts)
+        if "dev" in parts or (folder / "dev" / STATE).is_dir():
+            show_only(folder, {"dev"}, parts)
     for part in parts:
         folder = exp / "scores" / part
         planned = {f"{system}.txt" for system in lists["systems"]}

@@ -13,6 +13,7 @@ import numpy as np
 
 from jfakit.devices import Array
 from jfakit.errors import ChannelNotChosenError, DamagedAudioError, InputError, UnknownFormatError, UnusableAudioError
+from jfakit.files.datadir import AudioSpan
 
 MAX_HOURS = 12
 MAX_PIPE_BYTES = 2**31
@@ -50,6 +51,9 @@ class Audio:
             )
         part = slice(round(start * self.rate), None if end is None else round(end * self.rate))
         return Audio(self.samples[:, part], self.rate, self.stored_rate)
+
+    def spanned(self, span: AudioSpan) -> "Audio":
+        return self.cut(span.start, span.end).muted(span.left_out)
 
     def at(self, rate: int) -> "Audio":
         """With 0, as it is."""

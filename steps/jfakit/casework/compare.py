@@ -17,7 +17,7 @@ from jfakit.casework.influence import shared_ranges
 from jfakit.errors import InputError
 from jfakit.features.screening import Stretch
 from jfakit.pipeline.engine import Analysis
-from jfakit.pipeline.model import Model
+from jfakit.pipeline.model import Model, sides_of
 from jfakit.pipeline.validation import Similar, summary_rows
 from jfakit.scoring.density import bandwidth, density_ratio
 from jfakit.scoring.side import SAME_ROOM
@@ -35,6 +35,7 @@ class Comparison:
     interval: tuple[float, float] | None = None  # 95%, for the sampling of the calibration speakers
     unbounded_log10_lr: float | None = None
     bounds: tuple[float, float] | None = None
+    discount: float = 0  # taken off the unbounded value, for voices far from those that the model was trained on
     calibrated: bool = True
     same_room: bool = False
     details: dict[str, float] = field(default_factory=dict)
@@ -89,15 +90,16 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
     refusals.refuse_marked(calibrated, [*of_suspect, exhibit])
     refusals.refuse_same_audio(product(of_suspect, [exhibit]), across=True)
     refusals.refuse_same_audio(combinations(of_suspect, 2), across=False)
-    sides = model.sides(known, trace)
+    sides = sides_of(known, trace)
     sex = result.case.sex_letter if result.case else ""
     similar = calibrated.validation.similar(
         summary_rows(sides.models)[0], summary_rows(sides.tests)[0], sex, model.clusters
     )
-    refusals.refuse_atypical(model, [*of_suspect, exhibit])
+    discount = refusals.refuse_or_discount_atypical(model, [*of_suspect, exhibit])
 
     def bounded(llr: float) -> float:
-        return float(np.clip(llr / math.log(10), *similar.bounds))
+        log10_lr = llr / math.log(10)
+        return float(np.clip(log10_lr - np.clip(log10_lr, 0, discount), *similar.bounds))
 
     comparison.bounds, comparison.same_room = similar.bounds, bool(sides.same_room()[0] > SAME_ROOM)
     if controls:
@@ -113,6 +115,7 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
         comparison.details = dict(zip(model.engine.scorers, scores[0].tolist(), strict=True))
         comparison.verbal = result.scale.describe(bounded(llr))
     comparison.log10_lr, comparison.unbounded_log10_lr = bounded(llr), llr / math.log(10)
+    comparison.discount = float(np.clip(comparison.unbounded_log10_lr, 0, discount))
     return similar
 
 

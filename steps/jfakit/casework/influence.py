@@ -13,7 +13,7 @@ from jfakit.devices import Array
 from jfakit.gmm.stats import Stats
 from jfakit.pipeline.engine import Analysis, Engine, Sides
 from jfakit.pipeline.extractors import Extracted
-from jfakit.pipeline.model import Model
+from jfakit.pipeline.model import Model, sides_of
 
 BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS = 50, 8, 40
 OUTLYING, NEIGHBOURING = 5.0, 2.0  # robust deviations of the blocks' influence; the second, beside an outlying one
@@ -59,7 +59,7 @@ def shared_ranges(model: Model, known: list[Analysis], questioned: Analysis) -> 
 
     def llrs(models: Sides, tests: Sides) -> Array:
         scores = model.scores(models, tests)
-        return model.calibrated.fusion.apply(scores, model.sides(known, questioned, len(scores)))
+        return model.calibrated.fusion.apply(scores, sides_of(known, questioned, len(scores)))
 
     def in_known(place: int) -> Ranges:
         def with_variants(variants: Sequence[Analysis]) -> Array:
@@ -72,12 +72,9 @@ def shared_ranges(model: Model, known: list[Analysis], questioned: Analysis) -> 
         return []
     if not (ranges := _decisive_ranges(engine, questioned, lambda variants: llrs(enrolled, engine.tests(variants)))):
         return []
-    stretch = engine.piece(questioned, ranges[0][0], ranges[-1][1])
+    stretch = engine.piece(questioned, *ranges)
     rest = _without(questioned, [stretch], engine.scores_frames)
-    if (
-        len(stretch.times) < MAX_SHARE * len(questioned.times)
-        and llrs(engine.models([rest]), engine.tests([stretch]))[0] > OWN_VOICE
-    ):
+    if llrs(engine.models([rest]), engine.tests([stretch]))[0] > OWN_VOICE:
         return []
     in_each_known = list(map(in_known, range(len(known))))
     return [*in_each_known, ranges] if any(in_each_known) else []

@@ -9,7 +9,7 @@ from jfakit.casework.exhibit import Exhibit
 from jfakit.casework.fingerprint import Index
 from jfakit.errors import InputError
 from jfakit.features import quality
-from jfakit.pipeline.marks import check_marks
+from jfakit.pipeline.marks import check_marks, check_shared_noise
 from jfakit.pipeline.model import Calibrated, Model
 
 
@@ -47,18 +47,21 @@ def refuse_same_audio(pairs: Iterable[tuple[Exhibit, ...]], across: bool) -> Non
 
 def refuse_marked(calibrated: Calibrated, exhibits: Sequence[Exhibit]) -> None:
     """`exhibits` end with the questioned one, here and below."""
-    marks = np.array([exhibit.screened().marks for exhibit in exhibits])
-    check_marks(
-        [each.facts["file"] for each in exhibits], marks, calibrated.survey.marks if calibrated.survey else None
-    )
+    files, screenings = [each.facts["file"] for each in exhibits], [each.screened() for each in exhibits]
+    survey = calibrated.survey
+    check_marks(files, np.array([each.marks for each in screenings]), survey.marks if survey else None)
+    check_shared_noise(files, np.array([each.background for each in screenings]), survey.shared_noise if survey else 0)
 
 
-def refuse_atypical(model: Model, exhibits: Sequence[Exhibit]) -> None:
+def refuse_or_discount_atypical(model: Model, exhibits: Sequence[Exhibit]) -> float:
+    """What to take off a log10 LR above 0, for voices that are unusual but not so unusual as to be refused."""
     for exhibit in exhibits:
         with exhibit.named_in_errors():
             model.calibrated.validation.check_fit(exhibit.analysed().fit)
-    if survey := model.calibrated.survey:
-        deviations = [
-            survey.typicality.of_case(model.engine, each.analysed(), each.screened().texture) for each in exhibits
-        ]
-        survey.check([exhibit.facts["file"] for exhibit in exhibits], np.array(deviations))
+    if not (survey := model.calibrated.survey):
+        return 0
+    deviations = np.array(
+        [survey.typicality.of_case(model.engine, each.analysed(), each.screened().texture) for each in exhibits]
+    )
+    survey.check([exhibit.facts["file"] for exhibit in exhibits], deviations)
+    return survey.typicality.discount(deviations)

@@ -20,12 +20,12 @@ from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.files.pairing import make_trials
 from jfakit.files.trial_list import Trials, positions
 from jfakit.pipeline.adaptation import Adaptation
-from jfakit.pipeline.engine import Analysis, Engine
+from jfakit.pipeline.engine import Analysis, Engine, side_of
 from jfakit.pipeline.model import Model, Population, calibrate, speaker_mark
 from jfakit.pipeline.survey import Survey, Surveyed
 from jfakit.runner.executor import Executor
 from jfakit.runner.process import available_cores
-from jfakit.scoring.side import Side, TrialSides
+from jfakit.scoring.side import TrialSides
 from jfakit.scoring.speakers import TrialSpeakers
 
 # Speakers with two or more sessions, and speakers in all. The bounds on a strong LR rest mostly on the second number.
@@ -55,7 +55,7 @@ def _examine(engine: Engine, task: tuple[AudioSpan, list[Treatment]]) -> _Examin
     span, treatments = task
     try:
         audio = read_scp_entry(span.source) if span.source.endswith("|") else decode_any(Path(span.source))[0]
-        audio = audio.cut(span.start, span.end).muted(span.left_out)
+        audio = audio.spanned(span)
         screening, treated = screen(audio, span.channel), {}
         measures = quality.measure(
             resample(audio.muted(screening.ranges).channel(span.channel), audio.rate, quality.RATE)
@@ -130,10 +130,6 @@ def _each_pair_once(trials: Trials, examined: dict[str, _Examined]) -> Trials:
     return trials.subset(~mirrored | (known > questioned))
 
 
-def _side(analyses: list[Analysis]) -> Side:
-    return Side(np.ones(len(analyses), int), np.stack([analysis.quality for analysis in analyses]))
-
-
 def _score(
     engine: Engine, data: DataDir, trials: Trials, known: list[Analysis], questioned: list[Analysis], description: str
 ) -> tuple[Population, Adaptation | None]:
@@ -146,7 +142,8 @@ def _score(
     if adaptation:
         absent = members[speakers.model], members[speakers.test]
         scores = adaptation.adapted(engine, models, tests, scores, pairs, absent)
-    sides, sexes = TrialSides(_side(known), _side(questioned), *pairs), list(map(data.sex, trials.models))
+    sides = TrialSides(side_of([[each] for each in known]), side_of([[each] for each in questioned]), *pairs)
+    sexes = list(map(data.sex, trials.models))
     fits = np.stack([analysis.fit for analysis in known + questioned])
     return Population(description, scores, trials.labels(), sides, speakers, sexes, fits), adaptation
 

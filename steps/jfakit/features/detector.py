@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from jfakit.devices import Array, spans
+from jfakit.features.background import fine_decibels
 from jfakit.features.cepstra import filter_bank
 from jfakit.features.pitch import PITCH, pitch_features
 from jfakit.features.spectra import frame_view, magnitudes
@@ -150,6 +151,7 @@ def _pure_tones(powers: Array) -> Array:
 class Detection:
     outputs: Array  # (T, len(OUTPUTS)), from 0 to 1
     levels: Array  # (T, BANDS) in dB
+    fine_levels: Array  # the same in background.BANDS
     textures: Array  # (T, len(TEXTURES))
     tones: Array  # (T,) true for a pure tone, which may be too short for the network
 
@@ -163,14 +165,15 @@ def detect(samples: Array) -> Detection:
         start = max(part.start - CONTEXT, 0)
         return samples[start * HOP : (part.stop + CONTEXT) * HOP], slice(part.start - start, part.stop - start)
 
-    bands, tones, outputs, textures = [], [], [], []
+    bands, fine_bands, tones, outputs, textures = [], [], [], [], []
     for piece, own in map(in_context, blocks):
         powers = spectrogram(piece)[own]
         bands.append(band_decibels(powers))
+        fine_bands.append(fine_decibels(powers, RATE))
         tones.append(_pure_tones(powers))
     loud = loud_levels(levels := np.concatenate(bands))
     for piece, own in map(in_context, blocks):
         inputs = cues(piece, loud)
         outputs.append(np.hstack([_network(network, inputs)[own] for network in NETWORKS]))
         textures.append(np.column_stack([inputs[own, columns].mean(axis=1) for columns in TEXTURES.values()]))
-    return Detection(np.concatenate(outputs), levels, np.concatenate(textures), np.concatenate(tones))
+    return Detection(np.concatenate(outputs), levels, *map(np.concatenate, (fine_bands, textures, tones)))

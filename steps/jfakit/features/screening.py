@@ -9,7 +9,7 @@ import numpy as np
 
 from jfakit.audio.read import Audio, resample
 from jfakit.devices import Array
-from jfakit.features import detector
+from jfakit.features import background, detector
 from jfakit.features.detector import FRAMES_PER_SECOND, OTHER_SOUND, RATE, SPEECH
 from jfakit.features.selection import runs
 
@@ -39,6 +39,7 @@ class Screening:
     left_out: tuple[Stretch, ...]
     marks: Array  # the detector's outputs from OTHER_SOUND on, averaged over the speech
     texture: Array  # TEXTURE
+    background: Array  # its character
     speech_seconds: float
 
     @property
@@ -72,10 +73,10 @@ def _other_backgrounds(speech: Array, levels: Array, taken: Array) -> tuple[Arra
     near_sound = _widened(taken, 2 * MARGIN)  # the gaps in a ringing tone are short, but no less silent
     for start, end in runs((level < floor - SILENCE_DB) & ~taken):
         silence[start:end] = end - start >= SILENCE_FRAMES or near_sound[start:end].any()
-    background = np.median(levels[near_speech & (level <= quiet)], axis=0)
+    usual = np.median(levels[near_speech & (level <= quiet)], axis=0)
     for start, end in runs(~speech & ~taken & ~silence):
         if end - start >= NOISE_FRAMES:
-            noise[start:end] = np.sqrt(np.mean((np.median(levels[start:end], axis=0) - background) ** 2)) > NOISE_DB
+            noise[start:end] = np.sqrt(np.mean((np.median(levels[start:end], axis=0) - usual) ** 2)) > NOISE_DB
     return silence, noise
 
 
@@ -83,10 +84,9 @@ def _marks(outputs: Array, ignored: Array) -> Array:
     return np.average(outputs[:, OTHER_SOUND:], axis=0, weights=((outputs[:, SPEECH] > 0.5) & ~ignored) + 1e-9)
 
 
-def _texture(found: detector.Detection, gone: Array) -> Array:
+def _texture(found: detector.Detection, clear: Array) -> Array:
     """Codecs, noise reduction and faint sounds show here, above all in the pauses."""
     level = found.levels.mean(axis=1)
-    clear = ~_widened(gone, MARGIN + 1)
     if not clear.any():
         return np.zeros(len(TEXTURE))
     change = np.abs(np.diff(found.levels[:, 3:-3], axis=0, prepend=found.levels[:1, 3:-3])).clip(max=20).mean(axis=1)
@@ -104,7 +104,8 @@ def _seconds(frames: Array, duration: float) -> list[list[float]]:
 def screen(audio: Audio, channel: int) -> Screening:
     narrow = Audio(resample(audio.channel(channel), audio.rate, RATE)[None], RATE, RATE)
     if (duration := narrow.samples.shape[1] / RATE) < 0.5:
-        return Screening((), np.zeros(len(detector.OUTPUTS[OTHER_SOUND:])), np.zeros(len(TEXTURE)), duration)
+        no_marks = np.zeros(len(detector.OUTPUTS[OTHER_SOUND:]))
+        return Screening((), no_marks, np.zeros(len(TEXTURE)), np.zeros(background.BANDS), duration)
     found = detector.detect(narrow.samples[0])
     outputs = found.outputs
     gone, stretches, sound_on_speech = np.zeros(len(outputs), bool), [], 0.0
@@ -126,4 +127,6 @@ def screen(audio: Audio, channel: int) -> Screening:
     marks[0] = max(marks[0], sound_on_speech)  # where much was left out, the rest is not to be trusted
     speech_seconds = np.count_nonzero((outputs[:, SPEECH] > 0.5) & ~gone) / FRAMES_PER_SECOND
     stretches.sort(key=lambda each: each.start)
-    return Screening(tuple(stretches), marks, _texture(found, gone), speech_seconds)
+    clear = ~_widened(gone, MARGIN + 1)
+    character = background.character(found.fine_levels[clear])
+    return Screening(tuple(stretches), marks, _texture(found, clear), character, speech_seconds)

@@ -14,6 +14,7 @@ from jfakit.gmm.mixture import Gmm
 from jfakit.pipeline.extractors import Extracted, Extractor
 from jfakit.pipeline.origin import Origin
 from jfakit.pipeline.scorer import Prepared, Scorer
+from jfakit.scoring.side import Side
 
 Sides = dict[str, Prepared]  # models or tests, by system
 FIT_MEASURES = ("fit to the background model", "variety of sounds")
@@ -35,6 +36,11 @@ class Analysis:
     def times(self) -> Array:
         """Of the speech frames that the first stream uses."""
         return self.streams[0].times[0]
+
+
+def side_of(groups: Sequence[Sequence[Analysis]]) -> Side:
+    """Models or tests, each of one group of recordings."""
+    return Side(np.array(list(map(len, groups))), np.stack([each.quality for group in groups for each in group]))
 
 
 def fit_measures(ubm: Gmm, frames: Array) -> Array:
@@ -100,11 +106,11 @@ class Engine:
         measures = quality.measure(audio.at(quality.RATE).channel(channel))
         return Analysis(streams, measures, fit_measures(ubm, streams[0].speech[0]))
 
-    def piece(self, recording: Analysis, start: float, end: float) -> Analysis:
-        """The speech between these times. Its quality and fit are still those of the whole."""
+    def piece(self, recording: Analysis, *ranges: tuple[float, float]) -> Analysis:
+        """The speech in these ranges of seconds. Its quality and fit are still those of the whole."""
         streams = []
         for stream, whole in zip(self.streams, recording.streams, strict=True):
-            part = slice(*np.searchsorted(whole.times[0], (start, end)))
+            part = np.unique(np.concatenate([np.arange(*np.searchsorted(whole.times[0], each)) for each in ranges]))
             frames = Extracted(speech=[whole.speech[0][part]], times=[whole.times[0][part]])
             streams.append(_through(stream.origin.chain[1:], frames))
         return replace(recording, streams=tuple(streams))
@@ -113,7 +119,7 @@ class Engine:
         """Cut into `count` equal amounts of speech; with a `limit`, only so many of them, spread over the recording."""
         edges = [-math.inf, *np.quantile(recording.times, np.arange(1, count) / count), math.inf]
         taken = np.linspace(0, count - 1, min(count, limit or count)).astype(int)
-        return [self.piece(recording, edges[index], edges[index + 1]) for index in taken]
+        return [self.piece(recording, (edges[index], edges[index + 1])) for index in taken]
 
     def for_scoring(self, recording: Analysis) -> Analysis:
         """Without the frames, unless a system scores them."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from jfakit.devices import Array
 from jfakit.errors import InputError
+from jfakit.features.background import band_hertz, in_common
 
 VALIDATED_SHARE = 0.95  # a mark is usual in a population if more than the rest of its recordings have it
 HEADROOM = 2  # times what is usual
@@ -20,6 +21,7 @@ MARKS = {
     "it was coded at a very low rate, or its noise was suppressed": (0.7, 0.5),
 }
 ALSO = 0.6  # of the limit for both: the other side has the mark too if it has this much
+SHARED_NOISE_DB, NOISE_HEADROOM = 1.25, 1.5  # ordinary pairs have under 0.4, and one in 1,000 noisy calls has 1.2
 
 
 def usual_marks(marks: Array) -> Array:
@@ -42,3 +44,21 @@ def check_marks(files: Sequence[str], marks: Array, usual: Array | None) -> None
                 f"{file}: {', and '.join(faults)}. That can make two people look like one, or one like two. Mark the "
                 "parts that are free of it with a label file, or run jfakit validate on recordings that have it too."
             )
+
+
+def usual_shared_noise(backgrounds: Array) -> float:
+    """In most pairs of a population's recordings; so it is high only if they were all made under one noise."""
+    return float(np.median(in_common(backgrounds, backgrounds)))
+
+
+def check_shared_noise(files: Sequence[str], backgrounds: Array, usual: float) -> None:
+    """`backgrounds` has a row for each known recording, and last one for the questioned recording."""
+    shared, limit = in_common(backgrounds[:-1], backgrounds[-1:])[:, 0], max(SHARED_NOISE_DB, NOISE_HEADROOM * usual)
+    if shared[worst := int(shared.argmax())] > limit:
+        peak = band_hertz(int(np.minimum(backgrounds[worst], backgrounds[-1]).argmax()))
+        raise InputError(
+            f"{files[worst]} and {files[-1]}: the same steady noise lies on the speech of both, strongest near "
+            f"{round(peak, -1):.0f} Hz (their backgrounds share {shared[worst]:.2f} dB of ripple; the limit is "
+            f"{limit:.2f}). That can make two people look like one. Use a known recording from another place, or run "
+            "jfakit validate on recordings that all have this noise."
+        )

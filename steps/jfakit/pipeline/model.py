@@ -12,13 +12,13 @@ from jfakit.devices import Array, Mapper
 from jfakit.files import store
 from jfakit.gmm.mixture import Gmm
 from jfakit.pipeline.adaptation import Adaptation
-from jfakit.pipeline.engine import Analysis, Engine, Sides
+from jfakit.pipeline.engine import Analysis, Engine, Sides, side_of
 from jfakit.pipeline.survey import Survey
 from jfakit.pipeline.validation import Validation, misleading_rates, summary_rows
 from jfakit.scoring import metrics
 from jfakit.scoring.fusion import Fusion, Weights
 from jfakit.scoring.learning import Learner
-from jfakit.scoring.side import Side, TrialSides
+from jfakit.scoring.side import TrialSides
 from jfakit.scoring.speakers import FIGURES, TrialSpeakers, intervals
 
 DRAWS = 100  # bootstrap samples of the speakers
@@ -58,12 +58,6 @@ class Model:
         model, test = np.indices(scores.shape[:2]).reshape(2, -1)
         return self.adapted(models, tests, scores[model, test], (model, test))
 
-    def sides(self, known: Sequence[Analysis], questioned: Analysis, count: int = 1) -> TrialSides:
-        """Of `count` trials that all have these recordings' conditions."""
-        models = Side(np.array([len(known)]), np.stack([analysis.quality for analysis in known]))
-        tests = Side(np.array([1]), questioned.quality[None])
-        return TrialSides(models, tests, np.zeros(count, int), np.zeros(count, int))
-
     def adapted(self, models: Sides, tests: Sides, scores: Array, trials: tuple[Array, Array]) -> Array:
         """The systems' `scores` of these trials, measured from the population's voices if the model has them."""
         if not (adaptation := self.calibrated.adaptation):
@@ -73,6 +67,11 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         store.save(Path(path), self)
+
+
+def sides_of(known: Sequence[Analysis], questioned: Analysis, count: int = 1) -> TrialSides:
+    """Of `count` trials that all have these recordings' conditions."""
+    return TrialSides(side_of([known]), side_of([[questioned]]), *np.zeros((2, count), int))
 
 
 def load_model(path: str | Path) -> Model:

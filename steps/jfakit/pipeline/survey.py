@@ -10,7 +10,7 @@ from jfakit.devices import Array
 from jfakit.features.screening import Screening, screen
 from jfakit.pipeline.contrast import Contrast
 from jfakit.pipeline.engine import Analysis, Engine
-from jfakit.pipeline.marks import usual_marks
+from jfakit.pipeline.marks import usual_marks, usual_shared_noise
 from jfakit.pipeline.typicality import Profiles, Typicality, reference_profiles
 
 
@@ -35,6 +35,7 @@ class Survey:
     marks: Array  # what is usual
     typicality: Typicality
     contrast: Contrast | None = None
+    shared_noise: float = 0  # what is usual
 
     @classmethod
     def of(cls, recordings: Sequence[Surveyed], speakers: Array, questioned: Array) -> "Survey":
@@ -43,7 +44,8 @@ class Survey:
         profiles = [each.profiles for each in recordings]
         typicality = Typicality.learn(profiles, speakers)
         whole = np.vstack([typicality.deviations(each.rows[:1], each.frames[:1]) for each in profiles])
-        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers))
+        shared_noise = usual_shared_noise(np.stack([each.screening.background for each in recordings]))
+        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers), shared_noise)
 
     def check(self, files: Sequence[str], deviations: Array) -> None:
         """For a case's known recordings, and last its questioned one."""

@@ -22,21 +22,23 @@ SHRINKAGE = 10  # recordings' worth of uncorrelated measures that steady the cov
 FOLDS = 10
 QUANTILE, MARGIN = 0.95, 1.08  # a case may lie so many times as far out as this share of the validated pairs
 MAX_PIECES = 4
+LENGTH, NEARNESS = "vector length in ", "mean score against the training voices in "
+# Voices that the model hardly knows all sound alike to it. In speech that was moved in pitch, strangers' log10 LR rose
+# by REMOTE_DISCOUNT for each deviation of remoteness beyond REMOTE.
+REMOTE, REMOTE_DISCOUNT = 1.0, 0.8
 
 
 def _of_system(engine: Engine, name: str, recordings: Sequence[Analysis]) -> dict[str, Array]:
     scorer, seen = engine.ready[name], engine.seen_by(name, recordings)
     found = {}
     if seen.embeddings is not None:
-        found[f"i-vector length in {name}"] = np.log(np.square(seen.embeddings).sum(axis=1))
+        found[LENGTH + name] = np.log(np.square(seen.embeddings).sum(axis=1))
     if scorer.cohort_models:
-        tests = scorer.system.prepare(seen)
-        models = scorer.system.enroll(seen, [1] * len(seen))
-        own = np.diag(scorer.system.score(models, tests, np.eye(len(seen), dtype=bool)))
-        others = np.vstack([scorer.system.score(block, tests) for block in scorer.cohort_models])
-        mean, spread = others.mean(axis=0), others.std(axis=0)
+        models, tests = scorer.system.enroll(seen, [1] * len(seen)), scorer.tests(seen)
+        own = np.diag(scorer.system.score(models, tests.block, np.eye(len(seen), dtype=bool)))
+        mean, spread = tests.cohort.mean(axis=1), tests.cohort.std(axis=1)
         found[f"score against itself in {name}"] = np.log(np.maximum((own - mean) / spread, 0.1))
-        found[f"mean score against the training voices in {name}"] = mean / spread
+        found[NEARNESS + name] = mean / spread
         found[f"spread of scores against the training voices in {name}"] = np.log(spread)
     return found
 
@@ -84,6 +86,13 @@ def _by_length(frames: Array, longest: float) -> Array:
     return np.log(frames / longest)[:, None] ** np.arange(3)
 
 
+def _remoteness(names: Sequence[str], deviations: Array) -> Array:
+    """(n,): how badly all the training voices fit each recording. Systems of vectors show that best."""
+    systems = [name.removeprefix(NEARNESS) for name in names if name.startswith(NEARNESS)]
+    chosen = [names.index(NEARNESS + system) for system in [s for s in systems if LENGTH + s in names] or systems]
+    return -deviations[:, chosen].sum(axis=1)
+
+
 def _of_pair(first: Array, second: Array) -> Array:
     """Two distances as one. Recordings that are both somewhat unusual mislead more than one that is more so."""
     return np.sqrt((first**2 + second**2) / 2)
@@ -97,6 +106,7 @@ class Typicality:
     precision: Array  # (K, K) of the standardised measures
     longest: float  # frames
     limit: float = 0  # of a pair's distance
+    remoteness_spread: float = 1e9  # of the validated recordings
 
     @classmethod
     def _fit(cls, names: tuple[str, ...], rows: Array, frames: Array, recordings: int) -> "Typicality":
@@ -123,7 +133,9 @@ class Typicality:
             distances[out] = others.distances(others.deviations(rows[out], frames[out]))
         typical = np.quantile(distances[whole], np.linspace(0, 1, 500))
         limit = MARGIN * float(np.quantile(_of_pair(typical, typical[:, None]), QUANTILE))
-        return replace(cls._fit(names, rows, frames, len(profiles)), limit=limit)
+        fitted = cls._fit(names, rows, frames, len(profiles))
+        remoteness = _remoteness(names, fitted.deviations(rows[whole], frames[whole]))
+        return replace(fitted, limit=limit, remoteness_spread=float(remoteness.std()) + 1e-6)
 
     def deviations(self, rows: Array, frames: Array) -> Array:
         return (rows - _by_length(frames, self.longest) @ self.trend) / self.spread
@@ -151,3 +163,8 @@ class Typicality:
                 f"{self.limit:.2f}. This one's {self.names[worst]} differs most: it is {abs(excess):.1f} deviations "
                 f"too {'high' if excess > 0 else 'low'}. Run jfakit validate on speakers and recordings of its kind."
             )
+
+    def discount(self, deviations: Array) -> float:
+        """In log10 LR, for the same rows. A population has too few remote voices for calibration to learn this."""
+        remoteness = _remoteness(self.names, deviations) / self.remoteness_spread
+        return REMOTE_DISCOUNT * max(float(remoteness[:-1].mean() + remoteness[-1]) / 2 - REMOTE, 0)

@@ -94,6 +94,11 @@ def _comparison(comparison: Comparison, similar: Similar | None) -> list[str]:
         "Validation trials like this case": f"{similar.target.sum()} same-speaker and "
         f"{(~similar.target).sum()} different-speaker; Cllr {similar.cllr:.3f}",
     }
+    if comparison.discount:
+        facts["Discount"] = (
+            f"{comparison.discount:.2f} was taken off the unbounded value. These voices lie far from those that the "
+            "model was trained on, and such voices look more alike to it than they are."
+        )
     if comparison.left_out:
         facts["Left out of this comparison (s)"] = (
             f"{_stretches(comparison.left_out, 'file')}. These stretches alone made the recordings alike, as a "

@@ -79,7 +79,7 @@ def _on_audio(
         for utterance, span in utterances:
             try:
                 audio = audio or read_scp_entry(span.source, rate)
-                work(utterance, audio.cut(span.start, span.end).muted(span.left_out), span.channel, writer)
+                work(utterance, audio.spanned(span), span.channel, writer)
             except InputError as error:
                 message = f"{span.where} ({span.source}): {error}"
                 if not isinstance(error, UnusableAudioError) or (
