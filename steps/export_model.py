@@ -16,6 +16,7 @@ from jfakit.files import store
 from jfakit.files.checks import read_checked
 from jfakit.files.datadir import DataDir
 from jfakit.files.text import read_text
+from jfakit.files.trials import read_scores, scores_for
 from jfakit.pipeline.engine import Engine
 from jfakit.pipeline.model import Model, Population, calibrate, speaker_mark
 from jfakit.pipeline.scorer import Scorer
@@ -24,7 +25,7 @@ from jfakit.runner.evaluation import describe
 from jfakit.runner.fusing import USES, FusionArguments, Scored, qualities_of
 from jfakit.runner.job import Job
 from jfakit.runner.output import Output
-from jfakit.runner.reproduction import CHANGED, NotReproducibleError, Sample
+from jfakit.runner.reproduction import CHANGED, FURTHER_RECORDINGS, NotReproducibleError, Sample
 from jfakit.runner.step import Step
 from jfakit.scoring.side import find_conditions
 
@@ -35,7 +36,8 @@ class ExportModelArguments(FusionArguments):
     scorer: list[Path] = option("a scoring step's output, made with --save-scorer; one per system", required=True)
     audio: Path = option("folder with the trials' data directories, enroll/ and test/", required=True)
     fused: list[Path] = option("a fusion, or its scores, for which the model's own calibration will stand")
-    other_scores: list[Path] = option("the systems' scores on other trials, which must not be hand-made")
+    other_scores: list[Path] = option("the systems' scores on other trials, which the model must give too")
+    other_audio: Path | None = option("like --audio, for those trials")
     trials: Path = positional("labelled trials to calibrate and validate on")
     scores: list[Path] = positional("each system's normalised scores, named for it")
 
@@ -86,6 +88,12 @@ def make_model(job: Job, args: ExportModelArguments) -> Model:
     screens = job.settings.data.screen and bool(scored.enroll["wav.scp"])  # format 1's recipes kept no audio here
     sample = Sample.take(job, engine, scored, args.audio)
     sample.check_scores(screens)
+    sample.check_quality()
+    if args.other_audio and args.other_scores:
+        trials = read_scores(args.other_scores[0])[0]
+        others = Scored(trials, np.stack([scores_for(trials, path) for path in args.other_scores], axis=1))
+        others.add_sides(args.other_audio / "enroll", args.other_audio / "test")
+        Sample.take(job, engine, others, args.other_audio, FURTHER_RECORDINGS).check_scores(screens)
     population = Population(
         population_text(args.about, scored),
         scored.scores,

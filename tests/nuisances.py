@@ -127,6 +127,7 @@ ON_SPEECH = {  # these may be refused
     "lost packets": lambda samples, rate, rng: (
         samples * (rng.random(len(samples)) > 0.12).repeat(rate // 50)[: len(samples)]
     ),
+    "1 ms lost in every 20": lambda samples, rate, rng: samples[np.arange(len(samples)) % (rate // 50) >= rate // 1000],
     "nothing above 2 kHz": filtered(2000, "lowpass"),
     "a missing band": filtered([1200, 1800], "bandstop"),
     "one place in a room": in_one_room(moving=False),

@@ -15,6 +15,7 @@ from helpers import ROOT, data_dir, run, speech
 from jfakit.audio.channels import Setup, at_peak, record, through_codec, write_audio
 from jfakit.audio.read import Audio, resample
 from jfakit.casework.exhibit import Exhibit
+from jfakit.features.clicks import regular_clicks
 from jfakit.features.screening import screen
 from jfakit.files.archive import read_entry
 from jfakit.files.datadir import DataDir
@@ -22,7 +23,7 @@ from jfakit.files.labels import read_ranges
 from jfakit.pipeline.adaptation import _levels
 from jfakit.pipeline.contrast import Contrast
 from jfakit.pipeline.extractors.front_end import FrontEnd
-from jfakit.pipeline.marks import check_shared_noise, usual_shared_noise
+from jfakit.pipeline.marks import check_shared_clicks, check_shared_noise, usual_shared_noise
 from jfakit.pipeline.typicality import NEARNESS
 from nuisances import BESIDE, ON_SPEECH, fan, tune, under, with_nuisance
 from voices import Voice
@@ -102,6 +103,18 @@ def test_one_steady_noise_is_named_on_both_sides_but_not_on_one(model, calls, re
     peak = int(re.search(r"same steady noise.* near (\d+) Hz", found[0].reason)[1])
     assert min(abs(peak / hertz - 1) for hertz in (420, 1130, 2300)) < 0.08
     assert "steady noise" not in (found[1].reason or "")
+
+
+@pytest.mark.parametrize("block", [128, 160, 256])
+def test_regular_glitches_are_named_on_both_sides_but_not_on_one(model, block, tmp_path):
+    takes = [speech(16, voice) for voice in (300, 301)]
+    first, second = (saved(tmp_path / f"{n}.wav", x[np.arange(len(x)) % block >= 8]) for n, x in enumerate(takes))
+    depths = np.array([regular_clicks(soundfile.read(file)[0]) for file in (first, second)])
+    with pytest.raises(jfakit.InputError, match="clicks or gaps at a fixed rate"):
+        check_shared_clicks("ab", depths, 0)
+    check_shared_clicks("ab", np.array([depths[0], regular_clicks(takes[1])]), 0)
+    check_shared_clicks("ab", depths, usual=depths.max())
+    assert compared(model, first, second).reason
 
 
 def test_a_noise_that_the_whole_population_has_is_no_reason_to_refuse():
@@ -292,6 +305,17 @@ def test_a_label_without_its_file_is_an_error(demo, tmp_path):
     assert "no label file" in run(
         "jfakit", "compare", "--model", demo / "exp/model.npz", *sides, "--out", tmp_path, fails=True
     )
+
+
+def test_another_label_within_the_speakers_is_left_out(tmp_path):
+    (file := tmp_path / "labels.txt").write_text("0 90 call\n0 40 caller\n10 30 other\n38 50 other\n50 60 Caller\n")
+    assert read_ranges(file, "caller") == [(0, 10), (30, 38), (50, 60)]
+    file.write_text("0 4 caller\n0 2 good\n2 4 morning\n")
+    with pytest.raises(jfakit.InputError, match="other labels cover all"):
+        read_ranges(file, "caller")
+    file.write_text("0 4 S\n4 8 s\n")
+    with pytest.raises(jfakit.InputError, match="may be two speakers"):
+        read_ranges(file, "S")
 
 
 def textgrid(path, texts):

@@ -8,7 +8,8 @@ import kaldiio
 import numpy as np
 import pytest
 
-from helpers import ROOT, SMALL, assert_same_scores, custom, remade, run, scores
+import jfakit
+from helpers import ROOT, SMALL, assert_same_scores, copy_tables, custom, data_dir, remade, run, scores, speech
 
 FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
 EXAMPLES = re.findall(
@@ -85,6 +86,48 @@ def test_a_hand_made_file_is_not_packed_and_does_not_outlive_its_inputs(corpus, 
     assert "features.sample_rate changed" in custom(corpus, tmp_path, "--set", "features.sample_rate=16000", fails=True)
 
 
+def test_a_swap_of_the_quality_measures_or_of_eval_alone_is_not_packed(corpus, tmp_path):
+    quality = program(
+        tmp_path / "quality.py",
+        "#!/usr/bin/env python3\nimport kaldiio, os, subprocess, sys\nout = sys.argv[2]\n"
+        "subprocess.run([os.environ['JFAKIT_STEP'], *sys.argv[1:]], check=True)\n"
+        "doubled = {name: 2 * row for name, row in kaldiio.load_scp(f'{out}/quality.scp').items()}\n"
+        "kaldiio.save_ark(f'{out}/mine.ark', doubled, scp=f'{out}/quality.scp')\n",
+    )
+    assert "measures of quality are not jfakit's" in custom(corpus, tmp_path, "--swap", f"measure_quality={quality}")
+    with_dev = copy_tables(corpus, tmp_path / "corpus")
+    shutil.copytree(with_dev / "eval", with_dev / "dev")
+    raw = program(
+        tmp_path / "raw.sh", '#!/bin/sh\ncase $1 in */eval) cp "$1/scores" "$2";; *) "$JFAKIT_STEP" "$@";; esac\n'
+    )
+    assert "jfakit's own steps give" in custom(with_dev, tmp_path, "--swap", f"normalize_scores={raw}")
+    assert not (tmp_path / "exp/model.npz").exists()
+
+
+def test_a_link_in_a_steps_place_is_not_taken_for_its_target(corpus, finished, tmp_path):
+    custom(corpus, tmp_path, "--stop-stage", 8)
+    (precious := tmp_path / "precious.txt").write_text(text := (finished / LFA).read_text() + "\n")
+    (tmp_path / LFA).unlink()
+    (tmp_path / LFA).symlink_to(precious)
+    assert "precious" not in custom(corpus, tmp_path, "--stop-stage", 10)
+    assert f"rm {tmp_path / LFA}" in custom(corpus, tmp_path, "--set", "norm.method=z", fails=True)
+    (tmp_path / LFA).unlink()
+    link = program(tmp_path / "link.sh", '#!/bin/sh\nln -s "$1/scores" "$2"\n')
+    custom(corpus, tmp_path, "--stop-stage", 8, "--swap", f"normalize_scores={link}")
+    custom(corpus, tmp_path, "--stop-stage", 8)
+    assert_same_scores(finished / LFA, tmp_path / LFA)
+    assert precious.read_text() == text
+
+
+def test_a_users_program_hears_the_segments(tmp_path):
+    data = data_dir(tmp_path, {"a-1": (samples := speech(4))})
+    (data / "segments").write_text("a-x a-1 0 1\na-y a-1 2.5 4\n")
+    (data / "utt2spk").write_text("a-x a\na-y a\n")
+    found = dict(jfakit.read_utterances(data, 8000))
+    np.testing.assert_allclose(found["a-y"], samples[20000:32000], atol=1e-4)
+    assert len(found["a-x"]) == 8000
+
+
 def test_an_edited_report_and_damaged_files_are_set_aside_and_made_again(corpus, finished, tmp_path):
     custom(corpus, tmp_path)
     table, model, archive = (
@@ -128,6 +171,7 @@ def test_a_systems_scores_do_not_depend_on_which_others_run(corpus, tmp_path):
         "system.lfa.norm.top=30",
         "system.lfa.augment.seconds=3",
         "stream.main.calibration.prior=0.1",
+        "stream.mian.ubm.gaussians=4",
         "system.lfaa.lfa.rank=3",
     ],
 )

@@ -134,7 +134,7 @@ fi
 
 if stage 11 "the model for casework"; then
   parts=(--fused "$exp/scores/eval/final.txt")
-  [[ $learned_on == eval ]] || parts+=(--fused "$exp/fusion")
+  [[ $learned_on == eval ]] || parts+=(--fused "$exp/fusion" --other-audio "$data/eval")
   for system in $(plan systems); do
     parts+=(--scorer "$exp/systems/$system/$learned_on")
     [[ $learned_on == eval ]] || parts+=(--other-scores "$exp/scores/eval/$system.txt")

@@ -15,4 +15,7 @@ if stage 12 "a worked case" && [[ -f $exp/model.npz ]]; then # a run with a swap
   run utils/combine_data.py "$data/eval/"{enroll,test} "$data/population"
   run local/worked_case.py "$exp/model.npz" "$data/population" "$recipe/conf/case.toml" "$corpus/case" "$exp/case"
   cat "$exp/case/summary.txt"
+elif [[ -d $exp/case ]]; then # an earlier model's
+  mkdir -p "$exp/.dropped"
+  mv --backup=numbered --no-target-directory "$exp/case" "$exp/.dropped/case"
 fi

@@ -12,6 +12,7 @@ _HOMES = {
     "Origin": "pipeline.origin",
     "Trained": "pipeline.origin",
     "NamedCohortScores": "runner.trial_scoring",
+    "read_utterances": "runner.utterances",
     "Recording": "casework.exhibit",
     "Case": "casework.case",
     "read_case": "casework.case",

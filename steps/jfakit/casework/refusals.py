@@ -9,7 +9,8 @@ from jfakit.casework.exhibit import Exhibit
 from jfakit.casework.fingerprint import Index
 from jfakit.errors import InputError
 from jfakit.features import quality
-from jfakit.pipeline.marks import check_marks, check_shared_noise
+from jfakit.features.clicks import regular_clicks
+from jfakit.pipeline.marks import check_marks, check_shared_clicks, check_shared_noise
 from jfakit.pipeline.model import Calibrated, Model
 
 
@@ -51,6 +52,8 @@ def refuse_marked(calibrated: Calibrated, exhibits: Sequence[Exhibit]) -> None:
     survey = calibrated.survey
     check_marks(files, np.array([each.marks for each in screenings]), survey.marks if survey else None)
     check_shared_noise(files, np.array([each.background for each in screenings]), survey.shared_noise if survey else 0)
+    combs = np.array([regular_clicks(each.narrow()) for each in exhibits])
+    check_shared_clicks(files, combs, survey.clicks if survey else 0)
 
 
 def refuse_or_discount_atypical(model: Model, exhibits: Sequence[Exhibit]) -> float:

@@ -9,6 +9,7 @@ from jfakit.errors import InputError, some
 from jfakit.files.text import check_size, read_text
 
 Interval = tuple[float, float, str, str]  # start, end, label, tier
+Times = tuple[float, float]
 MAX_BYTES = 2**26
 # What aligners, Praat and transcribers write where the speaker is silent; also anything wholly in brackets.
 PAUSE = re.compile(r"(?i)sil|spn?|silen(ce|t)|pause|noise|non-?speech|\W+|<[^<>]*>|\[[^][]*]|\{[^{}]*}|\([^()]*\)")
@@ -58,7 +59,21 @@ def _turns(path: Path, tier: list[Interval]) -> list[Interval]:
     return turns
 
 
-def read_ranges(path: Path, label: str = "") -> list[tuple[float, float]]:
+def _without(ranges: list[Times], others: list[Interval]) -> list[Times]:
+    """Another label within a range, or across its edge, marks another speaker or a disturbance. One that encloses the
+    range is a heading."""
+    kept = []
+    for start, end in ranges:
+        clear_from = start
+        for first, last, *_ in sorted(others):
+            if first < end and last > start and not (first <= start and last >= end):
+                kept.append((clear_from, first))
+                clear_from = max(clear_from, last)
+        kept.append((clear_from, end))
+    return [(start, end) for start, end in kept if start < end]
+
+
+def read_ranges(path: Path, label: str = "") -> list[Times]:
     """Sorted, disjoint ranges in seconds. `label` is a label's text or a tier's name; it may be left out only where
     the file marks one thing."""
     check_size(path, MAX_BYTES)
@@ -69,6 +84,11 @@ def read_ranges(path: Path, label: str = "") -> list[tuple[float, float]]:
         intervals = [i for i in tier if i[2].casefold() == label.casefold()] or _turns(path, tier)
     elif label:
         intervals = [interval for interval in intervals if interval[2].casefold() == label.casefold()]
+        if len(spellings := {interval[2] for interval in intervals}) > 1 and len(label) <= 2:  # 'S' and 's'
+            raise InputError(
+                f"{path} has the labels {some(map(repr, sorted(spellings)))}, which may be two speakers. Give each "
+                "speaker one name of their own."
+            )
     elif len({(interval[2].casefold(), interval[3]) for interval in intervals}) > 1:
         raise InputError(
             f"{path} marks several things ({some(names, 10)}). Choose one with --known-label or --questioned-label."
@@ -77,10 +97,13 @@ def read_ranges(path: Path, label: str = "") -> list[tuple[float, float]]:
         raise InputError(
             f"{path} has no time range {f'named {label!r} ' * bool(label)}(it has: {some(names, 10) or 'nothing'})."
         )
-    merged: list[tuple[float, float]] = []
+    merged: list[Times] = []
     for start, end, *_ in sorted(intervals):
         if merged and start <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])
         else:
             merged.append((start, end))
-    return merged
+    others = [i for i in everything if not i[3] and i[2] and i[2].casefold() != label.casefold()] if label else []
+    if not (clear := _without(merged, others)):
+        raise InputError(f"{path}: other labels cover all of {label!r}. Export the speakers' label track alone.")
+    return clear

@@ -7,6 +7,7 @@ import numpy as np
 from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.features.background import band_hertz, in_common
+from jfakit.features.clicks import shared_depth
 
 VALIDATED_SHARE = 0.95  # a mark is usual in a population if more than the rest of its recordings have it
 HEADROOM = 2  # times what is usual
@@ -22,6 +23,7 @@ MARKS = {
 }
 ALSO = 0.6  # of the limit for both: the other side has the mark too if it has this much
 SHARED_NOISE_DB, NOISE_HEADROOM = 1.25, 1.5  # ordinary pairs have under 0.4, and one in 1,000 noisy calls has 1.2
+SHARED_CLICKS = 0.012  # one ordinary pair in 150 has as much
 
 
 def usual_marks(marks: Array) -> Array:
@@ -44,6 +46,18 @@ def check_marks(files: Sequence[str], marks: Array, usual: Array | None) -> None
                 f"{file}: {', and '.join(faults)}. That can make two people look like one, or one like two. Mark the "
                 "parts that are free of it with a label file, or run jfakit validate on recordings that have it too."
             )
+
+
+def check_shared_clicks(files: Sequence[str], combs: Array, usual: float) -> None:
+    """`combs` has a row for each known recording, and last one for the questioned recording."""
+    shared, limit = shared_depth(combs[:-1], combs[-1:]), max(SHARED_CLICKS, HEADROOM * usual)
+    if shared[worst := int(shared.argmax())] > limit:
+        raise InputError(
+            f"{files[worst]} and {files[-1]}: both have clicks or gaps at a fixed rate, as from a recorder that loses "
+            f"samples (their depth is {shared[worst]:.3f}; the limit is {limit:.3f}). That can make two people look "
+            "like one. Use a known recording from other equipment, or run jfakit validate on recordings that all have "
+            "them."
+        )
 
 
 def usual_shared_noise(backgrounds: Array) -> float:

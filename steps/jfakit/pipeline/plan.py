@@ -110,6 +110,12 @@ class Plan:
         spelled, systems = {name.lower(): name for name in config.systems}, []
         for name in config.systems:  # a table for a misspelt system would do nothing
             System.concrete_type(config.settings(checked_name(name)).kind)
+        in_use = {"main", *(config.settings(name).stream for name in (*config.systems, ""))}
+        for name in config.streams.keys() - in_use:
+            for key in config.written("stream", name):
+                raise InputError(
+                    f"stream.{name}.{key} would have no effect: no system has that stream. Correct its name."
+                )
         for name in dict.fromkeys(spelled.get(name.lower(), name.lower()) for name in names):
             settings = config.settings(checked_name(name))
             source: Source = "stats"

@@ -7,6 +7,7 @@ import numpy as np
 
 from jfakit.audio.read import Audio
 from jfakit.devices import Array
+from jfakit.features import clicks
 from jfakit.features.screening import Screening, screen
 from jfakit.pipeline.contrast import Contrast
 from jfakit.pipeline.engine import Analysis, Engine
@@ -21,13 +22,15 @@ class Surveyed:
     analysis: Analysis
     screening: Screening
     profiles: Profiles
+    combs: Array
 
     @classmethod
     def of(cls, engine: Engine, audio: Audio, channel: int, screening: Screening | None = None) -> "Surveyed":
         screening = screening or screen(audio, channel)
-        analysis = engine.analyse(audio.muted(screening.ranges), channel)
+        analysis = engine.analyse(muted := audio.muted(screening.ranges), channel)
         profiles = reference_profiles(engine, analysis, screening.texture)
-        return cls(engine.for_scoring(analysis), screening, profiles)
+        combs = clicks.regular_clicks(muted.at(clicks.RATE).channel(channel))
+        return cls(engine.for_scoring(analysis), screening, profiles, combs)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Survey:
     typicality: Typicality
     contrast: Contrast | None = None
     shared_noise: float = 0  # what is usual
+    clicks: float = 0  # likewise
 
     @classmethod
     def of(cls, recordings: Sequence[Surveyed], speakers: Array, questioned: Array) -> "Survey":
@@ -45,7 +49,9 @@ class Survey:
         typicality = Typicality.learn(profiles, speakers)
         whole = np.vstack([typicality.deviations(each.rows[:1], each.frames[:1]) for each in profiles])
         shared_noise = usual_shared_noise(np.stack([each.screening.background for each in recordings]))
-        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers), shared_noise)
+        combs = np.stack([each.combs for each in recordings])
+        usual_clicks = float(np.median(clicks.shared_depth(combs, np.roll(combs, len(combs) // 2, axis=0))))
+        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers), shared_noise, usual_clicks)
 
     def check(self, files: Sequence[str], deviations: Array) -> None:
         """For a case's known recordings, and last its questioned one."""

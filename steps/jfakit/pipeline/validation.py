@@ -150,7 +150,7 @@ class Validation:
                 raise InputError(
                     f"the model's validation has too few trials with {name}: {targets} same-speaker and {nontargets} "
                     f"different-speaker, of the {MIN_TARGETS} and {MIN_NONTARGETS} that are needed. Run jfakit "
-                    "validate on a population that is cut and degraded to this case."
+                    "validate on a population with speakers of the case's sex, cut and degraded like its recordings."
                 )
         alike = self._alike_in_condition(known, questioned, clusters)
         for kind, least in ((self.target, MIN_TARGETS), (~self.target, MIN_NONTARGETS)):

@@ -36,7 +36,10 @@ def positive(text: str) -> int:
 
 
 def resolved(text: str) -> Path:
-    return Path(text).resolve()
+    """A link to a file stays a link: it has a name of its own, and what it points to is not ours to replace."""
+    path = Path(text)
+    is_file = path.is_file() or (path.suffix and not path.exists())
+    return path.parent.resolve() / path.name if is_file else path.resolve()
 
 
 class ConfigArguments:

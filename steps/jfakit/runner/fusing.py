@@ -67,13 +67,15 @@ class Scored:
         if bool(args.enroll) != bool(args.test):
             raise InputError("give both --enroll and --test, or neither.")
         if args.enroll and args.test:
-            scored.enroll, scored.test = read_checked(args.enroll), read_checked(args.test)
-            if message := unknown_ids(trials, scored.enroll, scored.test)[1]:
-                raise InputError(message)
-            scored.sides = TrialSides(
-                _side(scored.enroll, trials.models), _side(scored.test, trials.tests), trials.model, trials.test
-            )
+            scored.add_sides(args.enroll, args.test)
         return scored
+
+    def add_sides(self, enroll: Path, test: Path) -> None:
+        trials, self.enroll, self.test = self.trials, read_checked(enroll), read_checked(test)
+        if message := unknown_ids(trials, self.enroll, self.test)[1]:
+            raise InputError(message)
+        models, tests = _side(self.enroll, trials.models), _side(self.test, trials.tests)
+        self.sides = TrialSides(models, tests, trials.model, trials.test)
 
     @classmethod
     def labelled(cls, job: Job, args: SideArguments, trials: Path, files: Sequence[Path]) -> "Scored":

@@ -8,6 +8,7 @@ import numpy as np
 
 from jfakit.devices import Array
 from jfakit.errors import InputError
+from jfakit.features import quality
 from jfakit.files.checks import read_checked
 from jfakit.pipeline.engine import Engine
 from jfakit.pipeline.survey import Survey, Surveyed
@@ -16,7 +17,7 @@ from jfakit.runner.job import Job
 from jfakit.runner.recordings import collect_audio
 from jfakit.scoring.side import Side
 
-RECORDINGS = 150  # of each side
+RECORDINGS, FURTHER_RECORDINGS = 150, 20  # of each side: in the calibration trials, and in others
 TOLERANCE = 0.01  # of a score
 CHANGED = "A swapped step or a hand-made file cannot be packed into a model"
 Members = dict[int, list[Surveyed]]  # the recordings of some models or tests, by their place in the trials
@@ -26,11 +27,11 @@ class NotReproducibleError(InputError):
     """No model can give the recipe's scores from audio."""
 
 
-def _spread_over(side: Side, candidates: Array) -> list[int]:
-    """Models or tests with about RECORDINGS in all, from the noisiest to the cleanest."""
-    by_noise = candidates[np.argsort(side.measures()[candidates, 1])]
-    count = min(len(candidates), int(RECORDINGS / side.sizes[candidates].mean()) + 1)
-    return by_noise[np.linspace(0, len(candidates) - 1, count).astype(int)].tolist()
+def _spread_over(side: Side, candidates: Array, recordings: int) -> list[int]:
+    """Models or tests with about so many recordings in all; from the noisiest to the cleanest, if that is known."""
+    ordered = candidates if side.qualities is None else candidates[np.argsort(side.measures()[candidates, 1])]
+    count = min(len(candidates), int(recordings / side.sizes[candidates].mean()) + 1)
+    return ordered[np.linspace(0, len(candidates) - 1, count).astype(int)].tolist()
 
 
 def _from_audio(job: Job, engine: Engine, folder: Path, names: dict[int, str]) -> Members:
@@ -52,12 +53,12 @@ class Sample:
     tests: Members
 
     @classmethod
-    def take(cls, job: Job, engine: Engine, scored: Scored, audio: Path) -> "Sample":
+    def take(cls, job: Job, engine: Engine, scored: Scored, audio: Path, recordings: int = RECORDINGS) -> "Sample":
         """`audio` holds the data directories enroll/ and test/."""
         trials, sides = scored.trials, scored.sides
         assert sides
-        models = _spread_over(sides.models, np.arange(len(trials.models)))
-        tests = _spread_over(sides.tests, np.unique(trials.test[np.isin(trials.model, models)]))
+        models = _spread_over(sides.models, np.arange(len(trials.models)), recordings)
+        tests = _spread_over(sides.tests, np.unique(trials.test[np.isin(trials.model, models)]), recordings)
         engine.warm_up()
         enrolled = _from_audio(job, engine, audio / "enroll", {place: trials.models[place] for place in models})
         tested = _from_audio(job, engine, audio / "test", {place: trials.tests[place] for place in tests})
@@ -72,6 +73,16 @@ class Sample:
         of_tests = [people.test[np.argmax(trials.test == place)] for place in self.tests]
         questioned = np.arange(len(of_models) + len(of_tests)) >= len(of_models)
         return Survey.of(self.recordings(), np.array(of_models + of_tests), questioned)
+
+    def check_quality(self) -> None:
+        """The calibration learns from the recipe's measures, and a model gives it its own."""
+        assert self.scored.sides
+        for side, members in ((self.scored.sides.models, self.models), (self.scored.sides.tests, self.tests)):
+            assert side.qualities is not None
+            recipes = side.qualities[:, : len(quality.MEASURES)]
+            for each in (each for own in members.values() for each in own if not each.screening.left_out):
+                if not quality.is_among(each.analysis.quality, recipes):
+                    raise NotReproducibleError(f"the recipe's measures of quality are not jfakit's own. {CHANGED}.")
 
     def check_scores(self, recipe_screened: bool) -> None:
         """In every trial between these recordings, but for those that only the model has screened."""
