@@ -25,7 +25,7 @@ class Chapter:
         parts = []
         for file in self.files:
             try:
-                parts.append(decode(str(file), RATE).channel(0))
+                parts.append(decode(str(file), RATE).at(RATE).channel(0))
             except InputError as error:
                 raise InputError(f"{file}: {error}") from error
         return np.concatenate(parts)[: int(self.seconds * RATE)]

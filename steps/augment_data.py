@@ -36,7 +36,7 @@ def recordings_to_copy(spans: list[AudioSpan], rate: int, count: int) -> list[tu
     for span in sorted(spans, key=lambda span: span.source):
         try:
             if audio is None or span.source != source:
-                audio, source = read_scp_entry(span.source, rate), span.source
+                audio, source = read_scp_entry(span.source, rate).at(rate), span.source
             samples = audio.spanned(span).channel(span.channel)
         except UnusableAudioError:  # make_feats.py lists these
             continue

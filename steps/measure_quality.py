@@ -21,7 +21,7 @@ class MeasureQualityArguments(Arguments):
 
 
 def write_quality(utterance: str, audio: Audio, channel: int, writer: ShardWriter) -> None:
-    writer.add("quality", utterance, quality.measure(audio.channel(channel)))
+    writer.add("quality", utterance, quality.measure(audio.at(quality.RATE).channel(channel)))
 
 
 def measure(job: Job, args: MeasureQualityArguments) -> None:

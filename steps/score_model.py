@@ -37,8 +37,8 @@ class ScoreModelArguments(Arguments):
 
 
 def analyse(model: Model, audio: Audio, channel: int) -> Analysis:
-    audio = audio.muted(screen(audio, channel).ranges) if model.screens else audio
-    return model.engine.for_scoring(model.engine.analyse(audio, channel))
+    left_out = screen(audio, channel).ranges if model.screens else []
+    return model.engine.for_scoring(model.engine.analyse(audio, channel, left_out))
 
 
 def analysed(job: Job, model: Model, data: DataDir, names: list[str]) -> tuple[DataDir, dict[str, Analysis]]:

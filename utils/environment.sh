@@ -30,6 +30,17 @@ make_environment() {
   JFAKIT_PYTHON=$venv/bin/python
 }
 
+# Adds what the extra `neural` holds to the Python in use, unless it has that.
+install_neural_extra() {
+  local absent packages
+  absent=$("$JFAKIT_PYTHON" -c 'import sys, importlib.util as u; print(*(p for p in sys.argv[1:] if not u.find_spec(p)))' \
+    huggingface_hub onnxruntime)
+  [[ $absent ]] || return 0
+  echo "Installing jfakit's extra 'neural' ($absent) for $JFAKIT_PYTHON" >&2
+  read -ra packages <<<"$absent"
+  "$JFAKIT_PYTHON" -m pip install --quiet "${packages[@]}" >&2
+}
+
 choose_python() {
   if [[ ${JFAKIT_PYTHON:-} ]]; then
     return

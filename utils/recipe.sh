@@ -156,6 +156,7 @@ show_results() {
 
 option_systems() {
   option systems "'A B'" "" "which systems to fuse: map, lfa, jfa, svm, reverse, plda, embeddings or the config's own"
+  option extractor FILE "" "a pretrained speaker network: an ONNX file, or hf://OWNER/REPO/FILE"
 }
 
 # write_plan: resolves the config and the corpus into the lists that `plan NAME` prints.
@@ -170,7 +171,8 @@ write_plan() {
   elif [[ $corpus ]] && ((${stage:-0} <= 1)); then
     fail "the corpus $corpus is not a folder."
   fi
-  run utils/write_plan.py --systems "$systems" "${steps[@]/#/--swapped=}" "$source" "$data" "$exp"
+  [[ ! $extractor ]] || install_neural_extra
+  run utils/write_plan.py --systems "$systems" ${extractor:+--network} "${steps[@]/#/--swapped=}" "$source" "$data" "$exp"
 }
 
 plan() {
@@ -188,7 +190,7 @@ start_shared_recipe() {
 run_custom() {
   ((${stop_stage:-1} >= 1)) || exit 0
   JFAKIT_CALLER=$0 "${stage_files[-1]}" --corpus "$1" --work "$work" --systems "$systems" --device "$device" \
-    ${nj:+--nj "$nj"} ${stage:+--stage "$stage"} ${stop_stage:+--stop-stage "$stop_stage"} \
+    --extractor "$extractor" ${nj:+--nj "$nj"} ${stage:+--stage "$stage"} ${stop_stage:+--stop-stage "$stop_stage"} \
     "${configs[@]}" "${user_configs[@]}" "${swaps[@]/#/--swap=}"
   ((${stop_stage:-11} >= 11)) || exit 0
 }

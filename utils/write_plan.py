@@ -22,6 +22,7 @@ Lists = dict[str, list[str] | list[Path]]
 
 class WritePlanArguments(ConfigArguments):
     systems: str = option("names separated by spaces (default: the config's)", default="")
+    network: bool = option("--extractor names a network")
     swapped: list[str] = option("a step that is swapped for another program")
     corpus: Path = positional("the corpus, or DATA if the run starts after its import")
     data: Path = positional("the recipe's data/")
@@ -57,6 +58,9 @@ def system_lists(plan: Plan, data: Path, exp: Path, swapped: list[str]) -> Lists
         "streams_with_augmented_feats": plan.streams(augmented=True) if stores_augmented else [],
         "ivector_streams": list(plan.extractors()),
     }
+    neural = [system for system in plan.systems if system.source == "network"]
+    lists["augmented_systems"] = [system.name for system in plan.systems if system.augmented]
+    lists["further_network_sets"] = ["augmented"] if any(system.augmented for system in neural) else []
     for stream in plan.streams(augmented=True):
         lists[f"augmented/{stream}"] = [exp / stream / "feats/augmented" if stores_augmented else data / "augmented"]
     for stream, system in plan.extractors().items():
@@ -99,7 +103,8 @@ def write_plan(args: WritePlanArguments) -> None:
         raise InputError("the work directory's name holds a line break. Choose another --work.")
     train = args.corpus / "train"
     has_audio = (train / "wav.scp").exists() or not (train / "utt2spk").exists()
-    material = Material(has_audio, has_audio or any((train / f"feats.{form}").exists() for form in ("scp", "ark")))
+    has_features = any((train / f"feats.{form}").exists() for form in ("scp", "ark"))
+    material = Material(has_audio, has_audio or has_features, args.network)
     plan = Plan.of(Config(args.config, args.set), args.systems.replace(",", " ").split(), material)
     lists = corpus_lists(args.corpus) | system_lists(plan, args.data, args.exp, args.swapped)
     shutil.rmtree(folder := args.exp / STATE / "plan", ignore_errors=True)

@@ -13,6 +13,9 @@ write_plan
 IFS=$'\n'
 set -o noglob
 
+# Before the stages, so that a wrong file is found at once, and a network can join a finished run at stage 6.
+[[ ! $extractor ]] || JFAKIT_STAGE=1 JFAKIT_MODE='' run steps/import_network.py "$extractor" "$exp/network/extractor"
+
 if stage 1 "check the corpus" && have_corpus "name the corpus with --corpus DIR."; then
   run "$JFAKIT_ROOT/local/import_corpus.py" "$corpus/train" "$data/train"
   for part in $(plan parts); do
@@ -25,7 +28,7 @@ if stage 2 "leave out what is not speech, and augment the training speech"; then
   for set in $(plan sets); do
     run steps/screen_audio.py "$data/$set" "$exp/screened/$set"
   done
-  if [[ $(plan augmented_streams) ]]; then
+  if [[ $(plan augmented_systems) ]]; then
     run steps/augment_data.py "$exp/screened/train" "$data/augmented"
   fi
 fi
@@ -63,7 +66,15 @@ if stage 5 "Baum-Welch statistics"; then
   run_queue
 fi
 
-if stage 6 "i-vectors"; then
+if stage 6 "i-vectors, and the network's vectors"; then
+  if [[ $extractor ]]; then
+    for set in $(plan sets); do
+      run steps/run_network.py "$exp/network/extractor" "$exp/screened/$set" "$exp/network/vectors/$set"
+    done
+    for set in $(plan further_network_sets); do
+      run steps/run_network.py "$exp/network/extractor" "$data/$set" "$exp/network/vectors/$set"
+    done
+  fi
   for stream in $(plan ivector_streams); do
     queue steps/train_ivector.py --stream "$stream" $(plan "training_stats/$stream") "$exp/$stream/extractor"
   done

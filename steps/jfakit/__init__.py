@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "errors",
     "load_model": "pipeline.model",
+    "load_extractor": "pipeline.pretrained",
     "Model": "pipeline.model",
     "Origin": "pipeline.origin",
     "Trained": "pipeline.origin",

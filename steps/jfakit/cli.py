@@ -80,8 +80,14 @@ def _validate(args: argparse.Namespace) -> None:
         jfakit.Treatment(*(getattr(args, f"{side}_{name}") for name in ("condition", "degrade", "seconds")))
         for side in SIDES
     ]
-    validated = jfakit.validate(jfakit.load_model(args.model), args.population, *treatments, args.description, args.nj)
-    outputs.write_validation(validated, args.out, _command(), sha256(args.model))
+    if args.front_end and not args.extractor:
+        raise InputError("--front-end goes with --extractor: a model already knows its own.")
+    if args.extractor:
+        model, model_sha256 = jfakit.load_extractor(args.extractor, front_end=args.front_end), ""
+    else:
+        model, model_sha256 = jfakit.load_model(args.model), sha256(args.model)
+    validated = jfakit.validate(model, args.population, *treatments, args.description, args.nj)
+    outputs.write_validation(validated, args.out, _command(), model_sha256)
     for line in validated.unusable:
         print(f"left out {line}", file=sys.stderr)
     for name, value in headline(validated.model.calibrated.validation).items():
@@ -97,13 +103,19 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, function: Any, about: str) -> Any:
         sub = commands.add_parser(name, help=about, description=about)
         sub.set_defaults(function=function)
-        return sub.add_argument
+        return sub
 
-    command("new", _new, "Copy the recipes into a folder, ready to run.")("dir", type=Path, metavar="DIR")
-    compare = command("compare", _compare, "Compare questioned recordings with a known speaker's, and write a report.")
-    validate = command("validate", _validate, "Validate and calibrate a model on a relevant population.")
+    command("new", _new, "Copy the recipes into a folder, ready to run.").add_argument("dir", type=Path, metavar="DIR")
+    comparing = command("compare", _compare, "Compare questioned recordings with a known speaker's; write a report.")
+    validating = command("validate", _validate, "Validate and calibrate a model on a relevant population.")
+    compare, validate = comparing.add_argument, validating.add_argument
+    about_model = "model.npz from a recipe or from jfakit validate"
+    compare("--model", type=Path, required=True, metavar="FILE", help=about_model)
+    either = validating.add_mutually_exclusive_group(required=True).add_argument
+    either("--model", type=Path, metavar="FILE", help=about_model)
+    either("--extractor", metavar="FILE", help="or a pretrained network alone: an ONNX file, or hf://OWNER/REPO/FILE")
+    validate("--front-end", metavar="NAME", help="3d-speaker, wespeaker or nemo, if the network's file does not say")
     for add in (compare, validate):
-        add("--model", type=Path, required=True, metavar="FILE", help="model.npz from a recipe or from jfakit validate")
         add(
             "--out",
             type=Path,

@@ -21,7 +21,7 @@ def _through_ffmpeg(ffmpeg: str, path: Path) -> Audio:
     tracks: list[Audio] = []
     for number in range(len(listing.splitlines())):
         data = command_output([*start, "-map", f"0:a:{number}", "-c:a", "pcm_f32le", "-f", "wav", "-"], "ffmpeg")
-        tracks.append(decode(data, tracks[0].rate if tracks else 0))
+        tracks.append(decode(data).at(tracks[0].rate if tracks else 0))
     length = max(track.samples.shape[1] for track in tracks)
     channels = [np.pad(track.samples, ((0, 0), (0, length - track.samples.shape[1]))) for track in tracks]
     return Audio(np.concatenate(channels), tracks[0].rate, min(track.stored_rate for track in tracks))

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -52,22 +53,29 @@ class Audio:
         part = slice(round(start * self.rate), None if end is None else round(end * self.rate))
         return Audio(self.samples[:, part], self.rate, self.stored_rate)
 
-    def spanned(self, span: AudioSpan) -> "Audio":
-        return self.cut(span.start, span.end).muted(span.left_out)
+    def spanned(self, span: AudioSpan, in_place: bool = False) -> "Audio":
+        return self.cut(span.start, span.end).muted(span.left_out, in_place)
 
     def at(self, rate: int) -> "Audio":
         """With 0, as it is."""
         return Audio(resample(self.samples.T, self.rate, rate).T, rate, self.stored_rate) if rate else self
 
-    def muted(self, ranges: Iterable[Sequence[float]]) -> "Audio":
+    def at_most(self, rate: int) -> "Audio":
+        return self.at(min(rate, self.rate))
+
+    def muted(self, ranges: Iterable[Sequence[float]], in_place: bool = False) -> "Audio":
         """With digital silence in these ranges of seconds. The front end ignores that, and times stay as they were."""
-        gone = np.zeros(self.samples.shape[1], bool)
-        for start, end in ranges:
-            gone[round(start * self.rate) : round(end * self.rate)] = True
-        if not gone.any():
+        gone = sorted((round(start * self.rate), round(end * self.rate)) for start, end in ranges)
+        if not gone:
             return self
-        offset = 0 if gone.all() else self.samples.mean(axis=1, keepdims=True, where=~gone)
-        return Audio(np.where(gone, offset, self.samples).astype("float32", copy=False), self.rate, self.stored_rate)
+        starts, ends = zip(*gone, strict=True)
+        rest = [self.samples[:, a:b] for a, b in zip(accumulate((0, *ends), max), (*starts, None), strict=True)]
+        count = sum(part.shape[1] for part in rest)
+        offset = sum(part.sum(axis=1, keepdims=True, dtype=float) for part in rest) / max(count, 1)
+        samples = self.samples if in_place else self.samples.astype("float32")
+        for start, end in gone:
+            samples[:, start:end] = offset
+        return Audio(samples, self.rate, self.stored_rate)
 
 
 def resample(samples: Array, rate: float, new_rate: float) -> Array:
@@ -144,10 +152,20 @@ def _blocks(file: Any, head: bytes, streamed: bool) -> Iterator[Array]:
         raise DamagedAudioError(f"it is truncated: {frames} of {file.frames} samples. Copy the file again.")
 
 
-def decode(source: str | bytes, rate: int = 0) -> Audio:
-    """A file, or the output of a program, at `rate` (0: as stored)."""
-    import soundfile
+def _resampled(blocks: Iterator[Array], rate: int, new_rate: int, channels: int) -> Iterator[Array]:
     import soxr
+
+    if rate == new_rate:
+        yield from blocks
+    else:
+        stream = soxr.ResampleStream(rate, new_rate, channels)
+        yield from map(stream.resample_chunk, blocks)
+        yield stream.resample_chunk(np.zeros((0, channels), np.float32), last=True)
+
+
+def decode(source: str | bytes, rate: int = 0) -> Audio:
+    """A file, or the output of a program, at `rate`; as stored if that is lower, or with 0."""
+    import soundfile
 
     streamed = isinstance(source, bytes)
     if isinstance(source, bytes):
@@ -171,23 +189,18 @@ def decode(source: str | bytes, rate: int = 0) -> Audio:
             stored, channels = file.samplerate, file.channels
             if not 4000 <= stored <= 768_000:
                 raise DamagedAudioError(f"its rate of {stored} Hz is outside 4 to 768 kHz. Check the file's header.")
-            blocks = _blocks(file, head, streamed)
-            if rate in (0, stored):
-                parts = list(blocks)
-            else:
-                stream = soxr.ResampleStream(stored, rate, channels)
-                parts = [stream.resample_chunk(block) for block in blocks]
-                parts.append(stream.resample_chunk(np.zeros((0, channels), np.float32), last=True))
+            rate, data = min(rate or stored, stored), bytearray()  # it grows in place, where joining would copy
+            for block in _resampled(_blocks(file, head, streamed), stored, rate, channels):
+                if not np.isfinite(block).all():
+                    raise DamagedAudioError("it holds samples that are not finite. Export it again as 16-bit PCM.")
+                data += block.tobytes()
     except soundfile.LibsndfileError as error:
         raise (DamagedAudioError if stored else UnknownFormatError)(
             f"it cannot be decoded ({error.error_string.strip('. ')}). Copy it again, or convert it to WAV or FLAC."
         ) from error
-    if not sum(map(len, parts)):
+    if not data:
         raise UnusableAudioError("it holds no samples. Leave it out.")
-    samples = np.concatenate(parts).T
-    if not np.isfinite(samples).all():
-        raise DamagedAudioError("it holds samples that are not finite. Export it again as 16-bit PCM.")
-    return Audio(samples, rate or stored, stored)
+    return Audio(np.frombuffer(data, "float32").reshape(-1, channels).T, rate, stored)
 
 
 def read_scp_entry(entry: str, rate: int = 0) -> Audio:

@@ -106,7 +106,7 @@ class Exhibit:
         return exhibit
 
     def _chosen_audio(self, recording: Recording, engine: Engine) -> Audio:
-        """At the engine's rate. A call's other side is kept, for a front end that drops overlapping speech."""
+        """At no more than the engine's rate. A call's other side is kept, for a front end that drops overlaps."""
         audio, decoder = decode_any(Path(recording.path))
         channels, length = audio.samples.shape
         self.facts |= {
@@ -130,7 +130,7 @@ class Exhibit:
                 "Supply more."
             )
         self.facts |= {"clipped_share": _clipped_share(samples), "bandwidth_hz": _bandwidth(samples, audio.rate)}
-        return audio.at(engine.rate)
+        return audio.at_most(engine.rate)
 
     def analysed(self) -> Analysis:
         if self.reason or not self.analysis:

@@ -5,17 +5,14 @@ recordings share, such as a recorded announcement.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from jfakit.devices import Array
-from jfakit.gmm.stats import Stats
 from jfakit.pipeline.engine import Analysis, Engine, Sides
-from jfakit.pipeline.extractors import Extracted
 from jfakit.pipeline.model import Model, sides_of
 
-BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS = 50, 8, 40
+BLOCK_SECONDS, MIN_BLOCKS, MAX_BLOCKS = 0.5, 8, 40
 OUTLYING, NEIGHBOURING = 5.0, 2.0  # robust deviations of the blocks' influence; the second, beside an outlying one
 MAX_SHARE = 0.4  # of the blocks
 DECISIVE = 1.5  # ln LR that the outlying blocks must add, together
@@ -23,32 +20,21 @@ OWN_VOICE = 2.3  # ln LR of a stretch against the rest of its recording
 Ranges = list[tuple[float, float]]
 
 
-def _without(recording: Analysis, blocks: Sequence[Analysis], with_frames: bool) -> Analysis:
-    """Statistics are sums, so the blocks' are simply taken from the whole's."""
-    streams = []
-    for place, whole in enumerate(recording.streams):
-        taken = [block.streams[place] for block in blocks]
-        counts = np.maximum(whole.stats().counts - sum(each.stats().counts for each in taken), 0)
-        first = whole.stats().first - sum(each.stats().first for each in taken)
-        kept = ~np.isin(whole.times[0], np.concatenate([each.times[0] for each in taken])) if with_frames else slice(0)
-        streams.append(Extracted(speech=[whole.speech[0][kept]], statistics=Stats(counts, first)))
-    return replace(recording, streams=tuple(streams))
-
-
 def _decisive_ranges(engine: Engine, recording: Analysis, llrs: Callable[[Sequence[Analysis]], Array]) -> Ranges:
     """In seconds. `llrs` gives the comparison's ln LR with each of some variants in the recording's place."""
-    count = int(np.clip(len(recording.times) // BLOCK_FRAMES, MIN_BLOCKS, MAX_BLOCKS))
-    blocks, with_frames = engine.pieces(recording, count), engine.scores_frames
-    whole, *others = llrs([recording, *(_without(recording, [block], with_frames) for block in blocks)])
+    count = int(np.clip(len(recording.times) // round(BLOCK_SECONDS / recording.frame_seconds), MIN_BLOCKS, MAX_BLOCKS))
+    blocks = engine.pieces(recording, count)
+    whole, *others = llrs([recording, *(engine.without(recording, [block]) for block in blocks)])
     influence = whole - np.array(others)
     excess = influence - np.median(influence)
     deviations = excess / (1.48 * np.median(np.abs(excess)) + 1e-9)
     outlying = deviations > OUTLYING
     outlying |= np.convolve(outlying, [1, 1, 1], "same").astype(bool) & (deviations > NEIGHBOURING)
     chosen = [blocks[index] for index in np.argsort(-excess)[: int(MAX_SHARE * count)] if outlying[index]]
-    if not chosen or whole - llrs([_without(recording, chosen, with_frames)])[0] < DECISIVE:
+    if not chosen or whole - llrs([engine.without(recording, chosen)])[0] < DECISIVE:
         return []
-    return sorted((max(block.times[0] - 0.02, 0), block.times[-1] + 0.02) for block in chosen)
+    margin = max(recording.frame_seconds / 2, 0.02)
+    return sorted((max(block.times[0] - margin, 0), block.times[-1] + margin) for block in chosen)
 
 
 def shared_ranges(model: Model, known: list[Analysis], questioned: Analysis) -> list[Ranges]:
@@ -73,7 +59,7 @@ def shared_ranges(model: Model, known: list[Analysis], questioned: Analysis) -> 
     if not (ranges := _decisive_ranges(engine, questioned, lambda variants: llrs(enrolled, engine.tests(variants)))):
         return []
     stretch = engine.piece(questioned, *ranges)
-    rest = _without(questioned, [stretch], engine.scores_frames)
+    rest = engine.without(questioned, [stretch])
     if llrs(engine.models([rest]), engine.tests([stretch]))[0] > OWN_VOICE:
         return []
     in_each_known = list(map(in_known, range(len(known))))

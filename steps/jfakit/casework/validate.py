@@ -10,8 +10,10 @@ from threadpoolctl import threadpool_limits
 from jfakit.audio.containers import decode_any
 from jfakit.audio.read import read_scp_entry, resample
 from jfakit.casework.fingerprint import Index, fingerprint
+from jfakit.casework.held_out import PopulationTrials
 from jfakit.casework.population import read_population
 from jfakit.casework.treatment import Treatment
+from jfakit.config.settings import Calibration
 from jfakit.devices import Array
 from jfakit.errors import InputError, UnusableAudioError, some
 from jfakit.features import quality
@@ -19,14 +21,14 @@ from jfakit.features.screening import screen
 from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.files.pairing import make_trials
 from jfakit.files.trial_list import Trials, positions
-from jfakit.pipeline.adaptation import Adaptation
-from jfakit.pipeline.engine import Analysis, Engine, side_of
+from jfakit.pipeline.engine import Engine, side_of
+from jfakit.pipeline.extractors.network import Network
 from jfakit.pipeline.model import Model, Population, calibrate, speaker_mark
+from jfakit.pipeline.population_only import untrained_engine
 from jfakit.pipeline.survey import Survey, Surveyed
 from jfakit.runner.executor import Executor
 from jfakit.runner.process import available_cores
-from jfakit.scoring.side import TrialSides
-from jfakit.scoring.speakers import TrialSpeakers
+from jfakit.scoring.side import TrialSides, find_conditions
 
 # Speakers with two or more sessions, and speakers in all. The bounds on a strong LR rest mostly on the second number.
 ENOUGH_SPEAKERS = ((10, 10), (3, 25))
@@ -94,12 +96,12 @@ def _refuse_training_speakers(model: Model, data: DataDir) -> None:
         )
 
 
-def _refuse_copies(model: Model, data: DataDir, examined: dict[str, _Examined]) -> None:
+def _refuse_copies(trained: Model | None, data: DataDir, examined: dict[str, _Examined]) -> None:
     names, index = list(examined), Index([each.fingerprint for each in examined.values()])
     sessions = np.array([data["utt2sess"][name] for name in names])
     for name, session in zip(names, sessions, strict=True):
         where = data.audio(name).where
-        if quality.is_among(examined[name].measures, model.training_recordings):
+        if trained and quality.is_among(examined[name].measures, trained.training_recordings):
             raise InputError(f"{where} is a recording from the model's training data. Leave its speaker out.")
         for other in index.copies(examined[name].fingerprint, ignored=sessions == session):
             raise InputError(
@@ -130,39 +132,36 @@ def _each_pair_once(trials: Trials, examined: dict[str, _Examined]) -> Trials:
     return trials.subset(~mirrored | (known > questioned))
 
 
-def _score(
-    engine: Engine, data: DataDir, trials: Trials, known: list[Analysis], questioned: list[Analysis], description: str
-) -> tuple[Population, Adaptation | None]:
-    models, tests, pairs = engine.models(known), engine.tests(questioned), (trials.model, trials.test)
-    scores = engine.between(models, tests)[pairs]
-    speakers = TrialSpeakers.link(trials, data["utt2spk"], data["utt2spk"], scores[:, 0])
-    speaker_of = np.zeros(len(known) + len(questioned), int)
-    speaker_of[trials.model], speaker_of[len(known) + trials.test] = speakers.model, speakers.test
-    adaptation, members = Adaptation.choose(engine, known + questioned, speaker_of)
-    if adaptation:
-        absent = members[speakers.model], members[speakers.test]
-        scores = adaptation.adapted(engine, models, tests, scores, pairs, absent)
-    sides = TrialSides(side_of([[each] for each in known]), side_of([[each] for each in questioned]), *pairs)
-    sexes = list(map(data.sex, trials.models))
-    fits = np.stack([analysis.fit for analysis in known + questioned])
-    return Population(description, scores, trials.labels(), sides, speakers, sexes, fits), adaptation
+def _survey(data: DataDir, examined: dict[str, _Examined], known: Treatment) -> Survey:
+    surveyed = [(name, treatment) for name, each in examined.items() for treatment in each.treated]
+    return Survey.of(
+        [examined[name].treated[treatment] for name, treatment in surveyed],
+        np.array([data["utt2spk"][name] for name, _ in surveyed]),
+        np.array([treatment != known for _, treatment in surveyed]),
+    )
 
 
 def validate(
-    model: Model,
+    model: Model | Network,
     population: str | Path,
     known: Treatment | None = None,
     questioned: Treatment | None = None,
     description: str = "",
     jobs: int = 0,
 ) -> Validated:
-    """Each trial is calibrated without its one or two speakers; the returned model is calibrated on all."""
+    """Each trial is calibrated without its one or two speakers; the returned model is calibrated on all.
+
+    From a network, or from a model that was made from one in this way, the back end is trained likewise.
+    """
+    trained = model if isinstance(model, Model) and not model.is_population_only else None
+    engine = model.engine if isinstance(model, Model) else untrained_engine(model)
     data, known, questioned = read_population(Path(population)), known or Treatment(), questioned or Treatment()
     if not 0 < len(data.utterances) <= MAX_RECORDINGS:
         raise InputError(
             f"{population} lists {len(data.utterances)} recordings; validation takes 1 to {MAX_RECORDINGS}."
         )
-    _refuse_training_speakers(model, data)
+    if trained:
+        _refuse_training_speakers(trained, data)
     roles = {treatment: treatment.choose(data) for treatment in (known, questioned)}
     _pair(data, roles[known], roles[questioned])  # too few speakers are refused before any audio is read
     description = (
@@ -170,25 +169,32 @@ def validate(
         f"recordings: {questioned}. No trial pairs the sexes, or a recording session with itself."
     )
     with threadpool_limits(1), Executor(jobs if jobs > 0 else available_cores()) as executor:
-        examined, unusable = _examine_all(model.engine, data, roles, executor)
-        _refuse_copies(model, data, examined)
+        examined, unusable = _examine_all(engine, data, roles, executor)
+        _refuse_copies(trained, data, examined)
         trials = _pair(data, roles[known] & set(examined), roles[questioned] & set(examined))
         trials = _each_pair_once(trials, examined)
         models = [examined[name].treated[known].analysis for name in trials.models]
         tests = [examined[name].treated[questioned].analysis for name in trials.tests]
-        scored, adaptation = _score(model.engine, data, trials, models, tests, description)
-        calibrated = calibrate(scored, model.clusters, replace(model.settings, folds=MAX_FOLDS), executor.threads)
-    surveyed = [(name, treatment) for name, each in examined.items() for treatment in each.treated]
-    survey = Survey.of(
-        [examined[name].treated[treatment] for name, treatment in surveyed],
-        np.array([data["utt2spk"][name] for name, _ in surveyed]),
-        np.array([treatment != known for _, treatment in surveyed]),
-    )
+        paired = PopulationTrials(trials, models, tests, data["utt2spk"])
+        scored = paired.adapting(engine) if trained else paired.training(engine)
+        sides = TrialSides(side_of([[m] for m in models]), side_of([[t] for t in tests]), trials.model, trials.test)
+        sexes, fits = list(map(data.sex, trials.models)), np.stack([each.fit for each in models + tests])
+        clusters = trained.clusters if trained else find_conditions(np.stack([e.quality for e in models + tests]))
+        calibrated = calibrate(
+            Population(description, scored.scores, trials.labels(), sides, scored.speakers, sexes, fits),
+            clusters,
+            replace(trained.settings if trained else Calibration(), folds=MAX_FOLDS),
+            executor.threads,
+        )
     calibrated = replace(
         calibrated,
         for_cases=True,
-        survey=survey,
+        survey=_survey(data, examined, known),
         fingerprints=tuple(each.fingerprint for each in examined.values()),
-        adaptation=adaptation,
+        adaptation=scored.adaptation,
     )
-    return Validated(replace(model, calibrated=calibrated), trials, data, unusable)
+    if trained:
+        return Validated(replace(trained, calibrated=calibrated), trials, data, unusable)
+    no_recordings = np.zeros((0, len(quality.MEASURES)))
+    made = Model(scored.engine, clusters, Calibration(), (), no_recordings, calibrated, screens=True)
+    return Validated(made, trials, data, unusable)

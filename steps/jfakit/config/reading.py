@@ -81,6 +81,10 @@ class Config:
             named = _merged(named, tables)
         return named
 
+    def is_set(self, key: str) -> bool:
+        """By the user, at the top of a layer."""
+        return any(key in layer for _, layer in self.layers[1:])
+
     def written(self, key: str, name: str) -> list[str]:
         """The dotted keys that the user's layers set in [KEY.NAME]."""
         return [dotted for _, layer in self.layers[1:] for dotted in _dotted(layer.get(key, {}).get(name, {}))]

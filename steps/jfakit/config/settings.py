@@ -12,6 +12,8 @@ Rank = Annotated[int, Range(0, 1000)]
 Hertz = Annotated[float, Range(0, 48000)]
 Relevance = Annotated[float, Range(0.01, 1e4)]
 Compensation = Literal["symmetrical", "traditional", "substitution", "joined", "shifted", "true_speaker", "none"]
+Window = Literal["hamming", "hann", "povey"]
+Normalisation = Literal["cmvn", "cms", "none"]
 Milliseconds = Annotated[float, Range(0, 5000)]
 
 
@@ -44,7 +46,7 @@ class Features:
     sample_rate: Annotated[int, Range(0, 96000)] = 8000  # 0 keeps each file's rate
     window_ms: Annotated[float, Range(5, 200)] = 25
     shift_ms: Annotated[float, Range(2, 100)] = 10
-    window: Literal["hamming", "hann", "povey"] = "hann"
+    window: Window = "hann"
     preemphasis: Share = 0.97
     scale: Literal["mel", "linear"] = "mel"
     warp_hz: Annotated[float, Range(50, 1e5)] = 1500  # the mel scale's corner; a higher one is nearer to linear
@@ -62,7 +64,7 @@ class Features:
     harmonicity: bool = False
     lifter: Annotated[float, Range(0, 100)] = 0
     delta_window: Annotated[int, Range(1, 20)] = 2
-    normalise: Literal["cmvn", "cms", "none"] = "cms"
+    normalise: Normalisation = "cms"
     vad: Vad = Vad()
 
     def __post_init__(self) -> None:
@@ -72,6 +74,20 @@ class Features:
             raise InputError(f"features.energy_orders must be below {len(self.cepstra)}, the length of cepstra.")
         if self.low_hz >= self.high_hz or 0 < self.sample_rate < 2 * self.high_hz:
             raise InputError("features.high_hz must lie between low_hz and half of sample_rate.")
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """A pretrained network's front end. What is not set comes from the file's metadata, or from its family."""
+
+    front_end: Literal["3d-speaker", "wespeaker", "nemo"] | None = None
+    sample_rate: Annotated[int, Range(8000, 48000)] | None = None
+    bands: Annotated[int, Range(8, 256)] | None = None
+    window: Window | None = None
+    window_ms: Annotated[float, Range(5, 200)] | None = None
+    shift_ms: Annotated[float, Range(2, 100)] | None = None
+    sample_scale: Annotated[float, Range(1, 2**31)] | None = None
+    normalise: Normalisation | None = None
 
 
 @dataclass(frozen=True)
@@ -185,9 +201,11 @@ class Settings:
     stream: str = "main"
     augmented: bool = False  # train on the augmented copies too
     embeddings: bool = False  # take the corpus's own vectors.scp instead of i-vectors
+    neural: bool = False  # or the vectors of the network that --extractor names
     data: Data = Data()
     augment: Augment = Augment()
     features: Features = field(default_factory=Features)
+    network: NetworkSettings = NetworkSettings()
     ubm: Ubm = Ubm()
     stats: Statistics = Statistics()
     lfa: LfaSettings = field(default_factory=LfaSettings)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from jfakit.config.settings import Features
+from jfakit.config.settings import Features, Window
 from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.features.spectra import FLOOR, band_powers, fft_size, frame_view, magnitudes
@@ -40,19 +40,29 @@ def frame_sizes(settings: Features, rate: int) -> tuple[int, int]:
     return int(rate * settings.window_ms / 1000), int(rate * settings.shift_ms / 1000)
 
 
-def filter_energies(samples: Array, rate: int, settings: Features) -> Array:
-    """(T, filters). As in Kaldi, each frame loses its mean and is then pre-emphasised on its own."""
-    width, shift = frame_sizes(settings, rate)
-    window = np.hamming(width) if settings.window == "hamming" else np.hanning(width) ** WINDOW_POWERS[settings.window]
-    warp = settings.warp_hz * (settings.scale == "mel")
-    bank = filter_bank(rate, fft_size(width), warp, settings.filters, settings.low_hz, high_edge(settings, rate))
-    emphasised = samples.copy()
-    emphasised[1:] -= np.float32(settings.preemphasis) * samples[:-1]
+def window_shape(name: Window, width: int) -> Array:
+    return np.hamming(width) if name == "hamming" else np.hanning(width) ** WINDOW_POWERS[name]
+
+
+def emphasised_energies(
+    samples: Array, window: Array, shift: int, bank: Array, preemphasis: float, centred: bool = True
+) -> Array:
+    """(T, filters). As in Kaldi, each frame loses its mean, if `centred`, and is then pre-emphasised on its own."""
+    emphasised, width = samples.copy(), len(window)
+    emphasised[1:] -= np.float32(preemphasis) * samples[:-1]
     frames = frame_view(samples, width, shift)
-    leak = np.float32(1 - settings.preemphasis)  # what pre-emphasis leaves of a constant
-    offsets = np.einsum("tn->t", frames) * (leak / width)
+    leak = np.float32(1 - preemphasis)  # what pre-emphasis leaves of a constant
+    offsets = np.einsum("tn->t", frames) * (leak * centred / width)
     spectra = magnitudes(frame_view(emphasised, width, shift), window, offsets, frames[:, 0] * leak - offsets)
     return band_powers(spectra, len(frames), bank)
+
+
+def filter_energies(samples: Array, rate: int, settings: Features) -> Array:
+    """(T, filters)."""
+    width, shift = frame_sizes(settings, rate)
+    warp = settings.warp_hz * (settings.scale == "mel")
+    bank = filter_bank(rate, fft_size(width), warp, settings.filters, settings.low_hz, high_edge(settings, rate))
+    return emphasised_energies(samples, window_shape(settings.window, width), shift, bank, settings.preemphasis)
 
 
 def mean_rows(values: Array, chosen: Array) -> Array:

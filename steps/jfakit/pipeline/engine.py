@@ -11,7 +11,9 @@ from jfakit.audio.read import Audio
 from jfakit.devices import Array
 from jfakit.features import quality
 from jfakit.gmm.mixture import Gmm
-from jfakit.pipeline.extractors import Extracted, Extractor
+from jfakit.gmm.stats import Stats
+from jfakit.pipeline.extractors import Extracted, through
+from jfakit.pipeline.extractors.network import Network
 from jfakit.pipeline.origin import Origin
 from jfakit.pipeline.scorer import Prepared, Scorer
 from jfakit.scoring.side import Side
@@ -26,7 +28,7 @@ class Analysis:
 
     streams: tuple[Extracted, ...]  # for each of the engine's streams
     quality: Array
-    fit: Array  # FIT_MEASURES
+    fit: Array  # FIT_MEASURES; none without a UBM
 
     @property
     def measures(self) -> Array:
@@ -36,6 +38,11 @@ class Analysis:
     def times(self) -> Array:
         """Of the speech frames that the first stream uses."""
         return self.streams[0].times[0]
+
+    @property
+    def frame_seconds(self) -> float:
+        """How much speech each of those stands for."""
+        return float(np.median(np.diff(self.times))) if len(self.times) > 1 else 0.01
 
 
 def side_of(groups: Sequence[Sequence[Analysis]]) -> Side:
@@ -51,12 +58,6 @@ def fit_measures(ubm: Gmm, frames: Array) -> Array:
     own = -0.5 * np.log(2 * math.pi * math.e * frames.var(axis=0, dtype=float) + 1e-12).mean()
     shares = start.sums[:, 0] / start.frames + 1e-12
     return np.array([likelihood - own, -shares @ np.log(shares)])
-
-
-def _through(chain: Sequence[Extractor], recordings: Extracted) -> Extracted:
-    for extractor in chain:
-        recordings = extractor.extract(recordings)
-    return recordings
 
 
 @dataclass(frozen=True)
@@ -91,20 +92,33 @@ class Engine:
 
     @property
     def rate(self) -> int:
-        """The rate to decode at; 0 for the stored one."""
+        """The highest rate that is needed; 0 for the stored one."""
         rates = {stream.origin.chain[0].sample_rate for stream in self.streams}
-        return quality.RATE if rates == {quality.RATE} else 0
+        return max(*rates, quality.RATE) if len(rates) == 1 and 0 not in rates else 0
+
+    @property
+    def networks(self) -> list[Network]:
+        return [stream.origin.network for stream in self.streams if stream.origin.network]
 
     @property
     def scores_frames(self) -> bool:
         return any(scorer.system.scores_frames for scorer in self.scorers.values())
 
-    def analyse(self, audio: Audio, channel: int = 0) -> Analysis:
-        streams = tuple(_through(stream.origin.chain, Extracted([(audio, channel)])) for stream in self.streams)
-        ubm = self.streams[0].origin.ubm
-        assert ubm
-        measures = quality.measure(audio.at(quality.RATE).channel(channel))
-        return Analysis(streams, measures, fit_measures(ubm, streams[0].speech[0]))
+    def analyse(self, audio: Audio, channel: int = 0, left_out: Sequence[Sequence[float]] = ()) -> Analysis:
+        """As in the steps, the ranges of seconds `left_out` fall silent after any change of rate."""
+        rates = [stream.origin.chain[0].sample_rate for stream in self.streams]
+        heard = {rate: audio.at_most(rate).muted(left_out) for rate in {*rates, quality.RATE}}
+        streams = tuple(
+            through(stream.origin.chain, Extracted([(heard[rate], channel)]))
+            for stream, rate in zip(self.streams, rates, strict=True)
+        )
+        fits = (
+            fit_measures(stream.origin.ubm, found.speech[0])
+            for stream, found in zip(self.streams, streams, strict=True)
+            if stream.origin.ubm
+        )
+        measures = quality.measure(heard[quality.RATE].at(quality.RATE).channel(channel))
+        return Analysis(streams, measures, next(fits, np.zeros(0)))
 
     def piece(self, recording: Analysis, *ranges: tuple[float, float]) -> Analysis:
         """The speech in these ranges of seconds. Its quality and fit are still those of the whole."""
@@ -112,7 +126,7 @@ class Engine:
         for stream, whole in zip(self.streams, recording.streams, strict=True):
             part = np.unique(np.concatenate([np.arange(*np.searchsorted(whole.times[0], each)) for each in ranges]))
             frames = Extracted(speech=[whole.speech[0][part]], times=[whole.times[0][part]])
-            streams.append(_through(stream.origin.chain[1:], frames))
+            streams.append(through(stream.origin.chain[1:], frames))
         return replace(recording, streams=tuple(streams))
 
     def pieces(self, recording: Analysis, count: int, limit: int | None = None) -> list[Analysis]:
@@ -120,6 +134,21 @@ class Engine:
         edges = [-math.inf, *np.quantile(recording.times, np.arange(1, count) / count), math.inf]
         taken = np.linspace(0, count - 1, min(count, limit or count)).astype(int)
         return [self.piece(recording, (edges[index], edges[index + 1])) for index in taken]
+
+    def without(self, recording: Analysis, pieces: Sequence[Analysis]) -> Analysis:
+        """For scoring. Statistics are sums, so the pieces' are simply taken from the whole's."""
+        streams = []
+        for place, (stream, whole) in enumerate(zip(self.streams, recording.streams, strict=True)):
+            taken, frames = [piece.streams[place] for piece in pieces], whole.speech[0][:0]
+            if self.scores_frames or whole.statistics is None:
+                frames = whole.speech[0][~np.isin(whole.times[0], np.concatenate([each.times[0] for each in taken]))]
+            if whole.statistics is None:
+                streams.append(through(stream.origin.chain[1:], Extracted(speech=[frames])))
+            else:
+                counts = np.maximum(whole.stats().counts - sum(each.stats().counts for each in taken), 0)
+                first = whole.stats().first - sum(each.stats().first for each in taken)
+                streams.append(Extracted(speech=[frames], statistics=Stats(counts, first)))
+        return self.for_scoring(replace(recording, streams=tuple(streams)))
 
     def for_scoring(self, recording: Analysis) -> Analysis:
         """Without the frames, unless a system scores them."""
@@ -132,7 +161,7 @@ class Engine:
         """Through the rest of this system's extractors."""
         place = next(place for place, stream in enumerate(self.streams) if name in stream.systems)
         rest = self.ready[name].origin.chain[len(self.streams[place].origin.chain) :]
-        return _through(rest, Extracted.joined([recording.streams[place] for recording in recordings]))
+        return through(rest, Extracted.joined([recording.streams[place] for recording in recordings]))
 
     def models(self, known: Sequence[Analysis], sizes: Sequence[int] | None = None) -> Sides:
         """One model for each run of `sizes` recordings, or else for each recording."""

@@ -52,6 +52,11 @@ class Model:
     calibrated: Calibrated
     screens: bool = False  # whether its recipe left out the sounds beside the speech; casework always does
 
+    @property
+    def is_population_only(self) -> bool:
+        """Whether all that it has learned, beyond its network, comes from the population that it was validated on."""
+        return not self.training_speakers
+
     def scores(self, models: Sides, tests: Sides) -> Array:
         """(models x tests, systems), as the calibration takes them."""
         scores = self.engine.between(models, tests)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from jfakit.gmm.mixture import Gmm
 from jfakit.pipeline.extractors import Extractor, Product
 from jfakit.pipeline.extractors.baum_welch import BaumWelch
+from jfakit.pipeline.extractors.network import Network
 from jfakit.systems import System
 
 
@@ -32,6 +33,10 @@ class Origin:
         """Whether the chain alone makes this from audio."""
         unbroken = all(first.gives == second.takes for first, second in pairwise(self.chain))
         return bool(self.chain) and unbroken and (self.chain[0].takes, self.chain[-1].gives) == ("audio", product)
+
+    @property
+    def network(self) -> Network | None:
+        return next((extractor for extractor in self.chain if isinstance(extractor, Network)), None)
 
     @property
     def ubm(self) -> Gmm | None:

@@ -10,17 +10,19 @@ from jfakit.config.settings import Settings
 from jfakit.errors import InputError
 from jfakit.systems import System
 
-Source = Literal["stats", "ivectors", "embeddings"]
+Source = Literal["stats", "ivectors", "embeddings", "network"]
+NEURAL = "neural"  # the system that --extractor adds
 STREAM_TABLES = ("features", "ubm", "stats", "seed")  # all that makes a stream's statistics
-WHOLE_RUN = ("systems", "data", "augment", "calibration", "evaluation", "scoring.allow_missing")
+WHOLE_RUN = ("systems", "data", "augment", "network", "calibration", "evaluation", "scoring.allow_missing")
 
 
 @dataclass(frozen=True)
 class Material:
-    """What the corpus's training directory offers."""
+    """What the corpus's training directory and the command line offer."""
 
     audio: bool = True
     features: bool = True
+    network: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class SystemPlan:
 
     def inputs(self, data: Path, exp: Path) -> Path:
         """The folder of what the system takes, with a directory for each set."""
+        if self.source == "network":
+            return exp / "network/vectors"
         return data if self.source == "embeddings" else exp / (self.extractor or self.stream) / self.source
 
     @property
@@ -49,10 +53,17 @@ def _refuse_idle_keys(config: Config, system: SystemPlan) -> None:
     """A key in the system's own table must be able to change its scores, and so must one in its stream's."""
     settings, kind = system.settings, System.concrete_type(system.settings.kind)
     read = ["kind", "norm", *kind.uses, *["scoring"] * kind.has_scoring_options]
-    if kind.takes == "vectors" and settings.embeddings:
+    if system.source == "network":
+        read += ["neural", "augmented", "seed"]
+    elif kind.takes == "vectors" and settings.embeddings:
         read += ["embeddings", "seed"]
     else:
-        read += ["stream", "augmented", *STREAM_TABLES, *["ivector", "embeddings"] * (kind.takes == "vectors")]
+        read += [
+            "stream",
+            "augmented",
+            *STREAM_TABLES,
+            *["ivector", "embeddings", "neural"] * (kind.takes == "vectors"),
+        ]
     only_with = {
         "norm.top": settings.norm.method == "as",
         "scoring.top": settings.scoring.method == "frames",
@@ -67,6 +78,18 @@ def _refuse_idle_keys(config: Config, system: SystemPlan) -> None:
     for key in config.written("stream", settings.stream):
         if _within(key, (*WHOLE_RUN, "kind", "stream")):
             raise InputError(f"stream.{settings.stream}.{key} would have no effect on a stream. Set it elsewhere.")
+
+
+def _source(name: str, settings: Settings, material: Material) -> Source:
+    if System.concrete_type(settings.kind).takes != "vectors":
+        return "stats"
+    if not settings.neural:
+        return "embeddings" if settings.embeddings or not material.features else "ivectors"
+    if not material.network:
+        raise InputError(f"the system {name} takes a pretrained network's vectors. Name one with --extractor FILE.")
+    if not material.audio:
+        raise InputError("--extractor needs the corpus's audio, and train/ has no wav.scp. Add it.")
+    return "network"
 
 
 def _equal(first: Settings, second: Settings, tables: Sequence[str]) -> bool:
@@ -105,6 +128,8 @@ class Plan:
         default = config.settings().systems
         if not material.audio:
             default = ("lfa", "plda") if material.features else ("embeddings",)
+        if material.network and not config.is_set("systems"):
+            default = (NEURAL,)  # the other systems add nothing to it (docs/results.md)
         if not (names := asked or default):
             raise InputError('no system was chosen. Give --systems "lfa plda", or set systems in the config.')
         spelled, systems = {name.lower(): name for name in config.systems}, []
@@ -116,11 +141,12 @@ class Plan:
                 raise InputError(
                     f"stream.{name}.{key} would have no effect: no system has that stream. Correct its name."
                 )
-        for name in dict.fromkeys(spelled.get(name.lower(), name.lower()) for name in names):
+        names = [spelled.get(name.lower(), name.lower()) for name in names]
+        if material.network and not any(config.settings(checked_name(name)).neural for name in names):
+            names.append(NEURAL)
+        for name in dict.fromkeys(names):
             settings = config.settings(checked_name(name))
-            source: Source = "stats"
-            if System.concrete_type(settings.kind).takes == "vectors":
-                source = "embeddings" if settings.embeddings or not material.features else "ivectors"
+            source = _source(name, settings, material)
             augmented = settings.augmented and material.audio and source != "embeddings"
             systems.append(SystemPlan(name, settings, source, augmented, settings.stream))
             _refuse_idle_keys(config, systems[-1])
@@ -130,7 +156,7 @@ class Plan:
         return cls(tuple(placed[system.name] for system in systems))
 
     def streams(self, augmented: bool = False) -> list[str]:
-        wanted = (each for each in self.systems if each.source != "embeddings" and each.augmented >= augmented)
+        wanted = (each for each in self.systems if each.source in ("stats", "ivectors") and each.augmented >= augmented)
         return list(dict.fromkeys(each.stream for each in wanted))
 
     def extractors(self) -> dict[str, SystemPlan]:

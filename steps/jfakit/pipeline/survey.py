@@ -27,9 +27,9 @@ class Surveyed:
     @classmethod
     def of(cls, engine: Engine, audio: Audio, channel: int, screening: Screening | None = None) -> "Surveyed":
         screening = screening or screen(audio, channel)
-        analysis = engine.analyse(muted := audio.muted(screening.ranges), channel)
+        analysis = engine.analyse(audio, channel, screening.ranges)
         profiles = reference_profiles(engine, analysis, screening.texture)
-        combs = clicks.regular_clicks(muted.at(clicks.RATE).channel(channel))
+        combs = clicks.regular_clicks(audio.at(clicks.RATE).muted(screening.ranges).channel(channel))
         return cls(engine.for_scoring(analysis), screening, profiles, combs)
 
 
@@ -47,7 +47,7 @@ class Survey:
         marks = usual_marks(np.stack([each.screening.marks for each in recordings]))
         profiles = [each.profiles for each in recordings]
         typicality = Typicality.learn(profiles, speakers)
-        whole = np.vstack([typicality.deviations(each.rows[:1], each.frames[:1]) for each in profiles])
+        whole = np.vstack([typicality.deviations(each)[:1] for each in profiles])
         shared_noise = usual_shared_noise(np.stack([each.screening.background for each in recordings]))
         combs = np.stack([each.combs for each in recordings])
         usual_clicks = float(np.median(clicks.shared_depth(combs, np.roll(combs, len(combs) // 2, axis=0))))

@@ -63,7 +63,8 @@ class Validation:
     figures: dict[str, float]
 
     def check_fit(self, fit: Array) -> None:
-        for name, value, known, (deviations, least) in zip(FIT_MEASURES, fit, self.fits.T, FIT_MARGINS, strict=True):
+        """A model without a UBM has no such measures."""
+        for name, value, known, (deviations, least) in zip(FIT_MEASURES, fit, self.fits.T, FIT_MARGINS, strict=False):
             margin = max(deviations * float(known.std()), least)
             if not known.min() - margin <= value <= known.max() + margin:
                 raise InputError(

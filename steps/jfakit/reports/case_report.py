@@ -10,7 +10,7 @@ from jfakit.casework.compare import Comparison, Result
 from jfakit.casework.exhibit import Exhibit
 from jfakit.pipeline.validation import Similar
 from jfakit.reports import page, plots
-from jfakit.reports.validation_report import METHOD, headline, repeatability, versions
+from jfakit.reports.validation_report import headline, method, repeatability, versions
 
 SAME = "The speaker in the questioned recording is the known speaker."
 DIFFERENT = "The speaker in the questioned recording is someone else from the population described below."
@@ -36,7 +36,8 @@ def as_json(result: Result, command: str = "", model_sha256: str = "") -> dict[s
         "population": validation.population,
         "validation": validation.figures,
         "model_sha256": model_sha256,
-        "versions": versions(),
+        "network_sha256": next((network.sha256 for network in result.model.engine.networks), None),
+        "versions": versions(result.model),
         "command": command,
     }
 
@@ -133,7 +134,8 @@ def _speech_picture(exhibit: Exhibit) -> bytes:
     level, time = (level - level.max()).clip(-70), np.arange(len(level)) * step / 100
     used = np.zeros(len(level), bool)
     if exhibit.analysis:
-        used[(exhibit.analysis.times * 100 / step - 1).astype(int).clip(0, len(used) - 1)] = True
+        times, half = exhibit.analysis.times, max(exhibit.analysis.frame_seconds, step / 100) / 2
+        used = np.searchsorted(times, time + half) > np.searchsorted(times, time - half)
     axes = plots.new_axes("Seconds" + " within the chosen ranges" * ("ranges" in exhibit.facts), "dB", (10.4, 1.5))
     axes.fill_between(time, level.min(), level, color="#bbbbbb", linewidth=0)
     axes.fill_between(time, level.min(), np.where(used, level, level.min()), color=plots.SAME, linewidth=0)
@@ -221,10 +223,10 @@ def report(result: Result, command: str = "", model_sha256: str = "") -> str:
     scale = "; ".join(
         f"from {limit:,.10g}: {words}" for limit, words in zip(result.scale.limits, result.scale.words, strict=True)
     )
-    parts += [page.heading("Validation"), page.facts(headline(validation)), page.paragraph(METHOD)]
+    parts += [page.heading("Validation"), page.facts(headline(validation)), page.paragraph(method(result.model))]
     parts += [
         page.paragraph(
-            f"The systems {', '.join(result.model.engine.scorers)} were fused and calibrated by logistic regression."
+            f"The scores of {', '.join(result.model.engine.scorers)} were calibrated by logistic regression."
         )
     ]
     parts += [
@@ -233,4 +235,4 @@ def report(result: Result, command: str = "", model_sha256: str = "") -> str:
         page.bullets(LIMITS),
     ]
     title = f"Forensic voice comparison: case {case.id}" if case else "Screening result: voice comparison"
-    return page.document(title, parts + repeatability(command, model_sha256))
+    return page.document(title, parts + repeatability(result.model, command, model_sha256))

@@ -9,27 +9,34 @@ import numpy as np
 
 import jfakit
 from jfakit.casework.validate import Validated
+from jfakit.pipeline.model import Model
 from jfakit.pipeline.validation import Validation
 from jfakit.reports import page, plots, results
 from jfakit.scoring import metrics
 from jfakit.scoring.bounds import elub
 
 
-def versions() -> dict[str, str]:
+def versions(model: Model) -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "soundfile", "soxr")}
+    for network in model.engine.networks:
+        libraries["onnxruntime"] = network.graph.version
     return {"jfakit": jfakit.__version__, "python": python_version(), **libraries}
 
 
-def repeatability(command: str, model_sha256: str) -> list[str]:
-    facts = {
-        "Model's SHA-256": model_sha256,
-        "Versions": ", ".join(f"{name} {number}" for name, number in versions().items()),
-    }
+def repeatability(model: Model, command: str, model_sha256: str) -> list[str]:
+    facts = {"Model's SHA-256": model_sha256}
+    for network in model.engine.networks:
+        facts |= {"Network's SHA-256": network.sha256, "Network's front end": str(network.banks)}
+    facts["Versions"] = ", ".join(f"{name} {number}" for name, number in versions(model).items())
     return [
         page.heading("How to repeat this"),
         page.facts({name: value for name, value in facts.items() if value}),
         page.paragraph(command, "code"),
     ]
+
+
+def method(model: Model) -> str:
+    return METHOD + NETWORK * bool(model.engine.networks) + POPULATION_ONLY * model.is_population_only
 
 
 def headline(validation: Validation) -> Mapping[str, str]:
@@ -57,6 +64,11 @@ METHOD = (
     "information, and lower is better; it is the sum of Cllr_min (discrimination) and Cllr_cal (calibration). "
     "Brackets hold 95% intervals from a bootstrap over speakers."
 )
+NETWORK = (
+    " The voices were measured by a pretrained network. jfakit cannot tell whether its makers trained it on any of "
+    "these speakers, which would flatter it."
+)
+POPULATION_ONLY = " Its vectors' mean and whitening come from this population, also without each trial's speakers."
 
 
 def _groups(validated: Validated) -> list[dict[str, object]]:
@@ -97,7 +109,7 @@ def report(validated: Validated, command: str = "", model_sha256: str = "") -> s
         ),
         page.heading("Figures"),
         page.facts(headline(validation)),
-        page.paragraph(METHOD),
+        page.paragraph(method(validated.model)),
         page.table(_groups(validated)),
         page.heading("Plots"),
         page.figure(plots.tippett(llrs, target), "Tippett plot."),
@@ -107,4 +119,4 @@ def report(validated: Validated, command: str = "", model_sha256: str = "") -> s
     ]
     if validated.unusable:
         parts += [page.heading("Recordings left out"), page.bullets(validated.unusable)]
-    return page.document("Validation report", parts + repeatability(command, model_sha256))
+    return page.document("Validation report", parts + repeatability(validated.model, command, model_sha256))

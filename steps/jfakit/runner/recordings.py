@@ -79,7 +79,7 @@ def _on_audio(
         for utterance, span in utterances:
             try:
                 audio = audio or read_scp_entry(span.source, rate)
-                work(utterance, audio.spanned(span), span.channel, writer)
+                work(utterance, audio.spanned(span, in_place=len(utterances) == 1), span.channel, writer)
             except InputError as error:
                 message = f"{span.where} ({span.source}): {error}"
                 if not isinstance(error, UnusableAudioError) or (
@@ -94,7 +94,7 @@ def _on_audio(
 def map_audio(
     job: Job, data: DataDir, work: Callable[[str, Audio, int, ShardWriter], None], rate: int, label: str
 ) -> dict[str, Table]:
-    """`work` gets an utterance's id, its audio at `rate` and its channel. Each file is decoded once."""
+    """`work` gets an utterance's id, its audio at no more than `rate` and its channel. Each file is decoded once."""
     data.need("wav.scp", "List each recording's audio file there.")
     for problem in missing_files(data.subset(data.utterances, ["wav.scp"])):
         raise InputError(problem)

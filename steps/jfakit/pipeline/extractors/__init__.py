@@ -84,3 +84,9 @@ class Extractor(Kind, ABC):
     def difference(self, other: Self) -> str:
         """How another of its kind differs, and the mend."""
         return ". Make the second again with the first's"
+
+
+def through(chain: Sequence[Extractor], recordings: Extracted) -> Extracted:
+    for extractor in chain:
+        recordings = extractor.extract(recordings)
+    return recordings

@@ -1,0 +1,75 @@
+"""Audio to a pretrained network's vectors, one for every few seconds of speech."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from jfakit.audio.read import Audio, resample
+from jfakit.devices import Array, Mapper
+from jfakit.errors import UnusableAudioError
+from jfakit.features.filter_banks import FilterBanks
+from jfakit.features.pauses import HOPS_PER_SECOND, outside_pauses
+from jfakit.features.spectra import frame_view
+from jfakit.files.onnx_graph import Graph
+from jfakit.pipeline.extractors import Extracted, Extractor
+
+WINDOW = 400  # hops of 10 ms. Networks train on a few seconds, and the mean of such windows beats one long pass.
+LEAST_SPEECH, LEAST_WINDOW = 10, 50  # hops; less than the second is repeated, for the network's strides
+FRAME = 10  # hops that one frame of the result stands for
+
+
+@dataclass
+class Network(Extractor):
+    """Each frame that it gives is the vector of the window in which that tenth of a second lies."""
+
+    content: Array  # the ONNX file's bytes
+    banks: FilterBanks
+    bands_first: bool = False
+
+    takes, gives, name = "audio", "frames", "network"
+    device = "cpu"
+
+    @property
+    def sample_rate(self) -> int:
+        return self.banks.sample_rate
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content.data).hexdigest()
+
+    @property
+    def graph(self) -> Graph:
+        return Graph.cached(self.sha256, self.content, self.device)
+
+    def warm_up(self, mapper: Mapper) -> None:
+        _ = self.graph
+
+    def identity(self) -> str:
+        return f"{self.sha256} {self.banks!r}"
+
+    def vector(self, samples: Array) -> Array:
+        """(R,) for one window at the network's rate."""
+        return self.graph.run(self.banks.features(samples), self.bands_first)
+
+    def _frames(self, audio: Audio, channel: int) -> tuple[Array, Array]:
+        hop = audio.rate // HOPS_PER_SECOND
+        hops = frame_view(audio.channel(channel), hop, hop)
+        kept = np.flatnonzero(outside_pauses(hops) if len(hops) else [])
+        if len(kept) < LEAST_SPEECH:
+            raise UnusableAudioError("it is silent, or too short. Check the file and the channel, or leave it out.")
+        windows = np.array_split(kept, max(round(len(kept) / WINDOW), 1))
+        samples = (hops[np.resize(window, max(len(window), LEAST_WINDOW))].ravel() for window in windows)
+        vectors = np.array([self.vector(resample(each, audio.rate, self.sample_rate)) for each in samples])
+        middles = slice(FRAME // 2, None, FRAME)
+        window_of_hop = np.arange(len(windows)).repeat(list(map(len, windows)))
+        return vectors[window_of_hop[middles]], kept[middles] * hop / audio.rate
+
+    def extract(self, recordings: Extracted) -> Extracted:
+        speech, times = zip(*(self._frames(*each) for each in recordings.audio), strict=True)
+        return Extracted(speech=speech, times=times)
+
+    def difference(self, other: Self) -> str:
+        return f": their {'front ends' if self.sha256 == other.sha256 else 'files'} differ. Make both with one"
