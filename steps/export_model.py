@@ -96,6 +96,7 @@ def make_model(job: Job, args: ExportModelArguments) -> Model:
         Sample.take(job, engine, others, args.other_audio, FURTHER_RECORDINGS).check_scores(screens)
     population = Population(
         population_text(args.about, scored),
+        scored.systems,
         scored.scores,
         scored.trials.labels(),
         scored.sides,

@@ -4,7 +4,8 @@ nuisances MODEL CORPUS       20 different-speaker and 20 same-speaker pairs of C
 foreign MODEL POPULATION...  populations that the model was not validated on
 halves MODEL POPULATION...   validated on half of a population's speakers, and tried on the others
 
-A POPULATION is what `jfakit validate` takes, or a LibriSpeech folder such as dev-clean.
+A POPULATION is what `jfakit validate` takes, or a LibriSpeech folder such as dev-clean. For `foreign` and `halves`,
+MODEL may be an ONNX network.
 """
 
 import math
@@ -166,14 +167,16 @@ def foreign(work, model, *paths):
     heading("Speech", "Same-speaker", "Different", "Refused %", "Different with LR > 100, %", "Cllr")
     for path in paths:
         data = population(work, path)
-        report(f"{path.name}, as recorded", [judged(model, data)])
-        women = data.subset(name for name in data.utterances if data.sex(name) == "f")
-        if len(women.speakers) > 9:
-            report(f"{path.name}, women a quarter faster", [judged(model, changed(work, women, like_a_child))])
         seen, others = split(work, data, 0)
         plain, degraded = (
             jfakit.validate(model, seen, questioned=jfakit.Treatment(degrade=d)).model for d in ("", "gsm")
         )
+        if isinstance(model, jfakit.Model):
+            report(f"{path.name}, as recorded", [judged(model, data)])
+        for other in (each for each in paths if each != path):
+            report(f"{other.name}, after validation on {path.name}", [judged(plain, population(work, other))])
+        faster = changed(work, others, like_a_child)
+        report(f"{path.name}, a quarter faster, after validation as recorded", [judged(plain, faster)])
         for name, validated, change in (
             ("GSM codec alone, after --questioned-degrade gsm", degraded, gsm_alone),
             ("GSM codec alone, after validation as recorded", plain, gsm_alone),
@@ -189,10 +192,14 @@ def halves(work, model, *paths):
         report(path.name, [judged(jfakit.validate(model, seen).model, others) for seen, others in splits])
 
 
+def load(path):
+    return jfakit.load_extractor(path) if path.endswith(".onnx") else jfakit.load_model(path)
+
+
 if __name__ == "__main__":
     if len(sys.argv) < 5 or sys.argv[2] not in ("nuisances", "foreign", "halves"):
         sys.exit(__doc__)
     work = Path(sys.argv[1], "safety").absolute()
     shutil.rmtree(work, ignore_errors=True)
     tune_process()
-    globals()[sys.argv[2]](work, jfakit.load_model(sys.argv[3]), *map(Path, sys.argv[4:]))
+    globals()[sys.argv[2]](work, load(sys.argv[3]), *map(Path, sys.argv[4:]))

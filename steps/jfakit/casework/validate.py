@@ -181,7 +181,9 @@ def validate(
         sexes, fits = list(map(data.sex, trials.models)), np.stack([each.fit for each in models + tests])
         clusters = trained.clusters if trained else find_conditions(np.stack([e.quality for e in models + tests]))
         calibrated = calibrate(
-            Population(description, scored.scores, trials.labels(), sides, scored.speakers, sexes, fits),
+            Population(
+                description, list(engine.scorers), scored.scores, trials.labels(), sides, scored.speakers, sexes, fits
+            ),
             clusters,
             replace(trained.settings if trained else Calibration(), folds=MAX_FOLDS),
             executor.threads,

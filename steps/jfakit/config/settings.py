@@ -173,6 +173,7 @@ class Calibration:
     side_information: bool = True
     use_conditions: bool = True
     tying: Annotated[float, Range(0, 1e6)] = 100  # how strongly the systems' weights are pulled together
+    untied: tuple[str, ...] = ("neural",)  # systems that are too unlike the others for that
     max_misleading: Share = 0.007  # LRs above 1 shrink until no condition has more wrong LRs above 10
     folds: Annotated[int, Range(3, 1000)] = 10
 

@@ -88,6 +88,7 @@ class Population:
     """Scored, labelled trials of people who were not in the training data."""
 
     description: str
+    systems: Sequence[str]
     scores: Array  # (N, systems)
     target: Array
     sides: TrialSides
@@ -99,7 +100,8 @@ class Population:
 def calibrate(population: Population, clusters: Gmm, settings: Calibration, mapper: Mapper = map) -> Calibrated:
     """A case has no utt2cond, so conditions always come from the samples."""
     target, sides, speakers = population.target, population.sides, population.speakers
-    learner = Learner(population.scores, target, sides, clusters, replace(settings, use_conditions=False))
+    blind = replace(settings, use_conditions=False)
+    learner = Learner(population.scores, target, sides, clusters, blind, population.systems)
     llrs = learner.held_out(speakers, mapper)
     figures = (
         metrics.summarise(llrs, target)

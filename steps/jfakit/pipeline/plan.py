@@ -129,7 +129,7 @@ class Plan:
         if not material.audio:
             default = ("lfa", "plda") if material.features else ("embeddings",)
         if material.network and not config.is_set("systems"):
-            default = (NEURAL,)  # the other systems add nothing to it (docs/results.md)
+            default = (NEURAL,)  # the others add too little for their time (docs/results.md)
         if not (names := asked or default):
             raise InputError('no system was chosen. Give --systems "lfa plda", or set systems in the config.')
         spelled, systems = {name.lower(): name for name in config.systems}, []

@@ -57,13 +57,14 @@ class Scored:
 
     trials: Trials
     scores: Array
+    systems: Sequence[str] = ()
     enroll: DataDir | None = None
     test: DataDir | None = None
     sides: TrialSides | None = None
 
     @classmethod
     def read(cls, args: SideArguments, trials: Trials, files: Sequence[Path]) -> "Scored":
-        scored = cls(trials, np.stack([scores_for(trials, path) for path in files], axis=1))
+        scored = cls(trials, np.stack([scores_for(trials, path) for path in files], axis=1), [p.stem for p in files])
         if bool(args.enroll) != bool(args.test):
             raise InputError("give both --enroll and --test, or neither.")
         if args.enroll and args.test:
@@ -82,7 +83,7 @@ class Scored:
         return cls.read(args, scored_trials(job, trials, files[0])[0], files)
 
     def learner(self, clusters: Gmm | None, settings: Calibration) -> Learner:
-        return Learner(self.scores, self.trials.labels(), self.sides, clusters, settings)
+        return Learner(self.scores, self.trials.labels(), self.sides, clusters, settings, self.systems)
 
     def speakers(self) -> TrialSpeakers:
         return speakers_of(self.trials, self.enroll, self.test, self.scores[:, 0])

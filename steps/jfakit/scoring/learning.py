@@ -1,6 +1,7 @@
 """Learns a fusion in which only the scores count as evidence, and a higher score never counts for less."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -47,9 +48,9 @@ def _informative(scores: Array, target: Array, weights: Array) -> bool:
     return bool((means[0] - means[1] > CHANCE * np.sqrt(variances[0] / counts[0] + variances[1] / counts[1])).any())
 
 
-def _tied(count: int, own: float, tying: float) -> Array:
-    """The prior precision of `count` slopes that are pulled towards their mean."""
-    return own * np.eye(count) + tying * (np.eye(count) - 1 / max(count, 1))
+def _tied(pulled: Array, own: float, tying: float) -> Array:
+    """The prior precision of slopes, of which those that are `pulled` are drawn towards their mean."""
+    return own * np.eye(len(pulled)) + tying * (np.diag(pulled) - np.outer(pulled, pulled) / max(pulled.sum(), 1))
 
 
 def _shrink(llrs: Array, pairs: Array, weights: Array, share: float) -> float:
@@ -78,8 +79,8 @@ class _Sample:
         measure_priors = [MEASURE_PRIOR] * (layout.limits.shape[1] - 1) + [SCORE_PRIOR] if measured else []
         self.offset_priors = np.diag([0] + [SIDE_PRIOR] * pairs + measure_priors)
         self.priors = block_diag(
-            _tied(systems, SCORE_PRIOR * systems, self.settings.tying),
-            _tied(pairs, SCORE_PRIOR, INTERACTION_PRIOR),
+            _tied(learner.tied, SCORE_PRIOR * systems, self.settings.tying),
+            _tied(np.ones(pairs), SCORE_PRIOR, INTERACTION_PRIOR),
             MEASURE_PRIOR * np.eye(int(measured)),
             self.offset_priors,
         )
@@ -138,8 +139,15 @@ class Learner:
     """Labelled trials to learn a fusion from."""
 
     def __init__(
-        self, scores: Array, target: Array, sides: TrialSides | None, clusters: Gmm | None, settings: Calibration
+        self,
+        scores: Array,
+        target: Array,
+        sides: TrialSides | None,
+        clusters: Gmm | None,
+        settings: Calibration,
+        systems: Sequence[str] = (),
     ) -> None:
+        self.tied = np.array([name not in settings.untied for name in systems or [""] * scores.shape[1]], float)
         self.target, self.settings = target, settings
         sides = sides if settings.side_information else None
         conditions = (
