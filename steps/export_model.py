@@ -105,7 +105,7 @@ def make_model(job: Job, args: ExportModelArguments) -> Model:
         np.stack([each.analysis.fit for each in sample.recordings()]),
     )
     clusters, settings = find_conditions(background), job.settings.calibration
-    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=sample.survey())
+    calibrated = replace(calibrate(population, clusters, settings, job.map), survey=sample.survey(job.map))
     marks = tuple(sorted(map(speaker_mark, train.speakers)))
     return Model(engine, clusters, settings, marks, background[:, : len(quality.MEASURES)], calibrated, screens)
 

@@ -54,7 +54,7 @@ def test_the_front_end_agrees_with_sherpa_onnx(family, tmp_path, monkeypatch):
         monkeypatch.setattr(filter_banks, "window_shape", lambda name, width: np.hanning(width + 1)[:-1])
     network = jfakit.load_extractor(path, **{"window": "povey", "normalise": "none"} if family == "wespeaker" else {})
     network = replace(network, banks=replace(network.banks, high_hz=7600))
-    found = network.vector(WIDE if family == "nemo" else np.pad(WIDE, 120, "symmetric"))
+    found = network.vector(WIDE if family == "nemo" else np.pad(WIDE, 120, "symmetric"), 16000)
     np.testing.assert_allclose(found, referee.compute(stream), atol=0.01)
     assert np.std(found) > 1
 

@@ -35,7 +35,7 @@ class Comparison:
     interval: tuple[float, float] | None = None  # 95%, for the sampling of the calibration speakers
     unbounded_log10_lr: float | None = None
     bounds: tuple[float, float] | None = None
-    discount: float = 0  # taken off the unbounded value, for voices far from those that the model was trained on
+    discount: float = 0  # taken off the unbounded value, for speech that is far from what the model knows
     calibrated: bool = True
     same_room: bool = False
     details: dict[str, float] = field(default_factory=dict)
@@ -95,7 +95,7 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
     similar = calibrated.validation.similar(
         summary_rows(sides.models)[0], summary_rows(sides.tests)[0], sex, model.clusters
     )
-    discount = refusals.refuse_or_discount_atypical(model, [*of_suspect, exhibit])
+    discount = refusals.refuse_or_discount_atypical(model, [*of_suspect, exhibit], similar)
 
     def bounded(llr: float) -> float:
         log10_lr = llr / math.log(10)

@@ -1,5 +1,6 @@
 """The reasons not to give a likelihood ratio that lie in the recordings themselves."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from jfakit.features import quality
 from jfakit.features.clicks import regular_clicks
 from jfakit.pipeline.marks import check_marks, check_shared_clicks, check_shared_noise
 from jfakit.pipeline.model import Calibrated, Model
+from jfakit.pipeline.validation import Similar
 
 
 def refuse_population_member(calibrated: Calibrated, population: Index, exhibit: Exhibit) -> None:
@@ -56,7 +58,7 @@ def refuse_marked(calibrated: Calibrated, exhibits: Sequence[Exhibit]) -> None:
     check_shared_clicks(files, combs, survey.clicks if survey else 0)
 
 
-def refuse_or_discount_atypical(model: Model, exhibits: Sequence[Exhibit]) -> float:
+def refuse_or_discount_atypical(model: Model, exhibits: Sequence[Exhibit], similar: Similar) -> float:
     """What to take off a log10 LR above 0, for voices that are unusual but not so unusual as to be refused."""
     for exhibit in exhibits:
         with exhibit.named_in_errors():
@@ -66,5 +68,9 @@ def refuse_or_discount_atypical(model: Model, exhibits: Sequence[Exhibit]) -> fl
     deviations = np.array(
         [survey.typicality.of_case(model.engine, each.analysed(), each.screened().texture) for each in exhibits]
     )
-    survey.check([exhibit.facts["file"] for exhibit in exhibits], deviations)
-    return survey.typicality.discount(deviations)
+    survey.check(files := [exhibit.facts["file"] for exhibit in exhibits], deviations)
+    discount = survey.typicality.discount(deviations)
+    if survey.drift:
+        shift = survey.drift.of_case(files, model.engine.network_vectors([each.analysed() for each in exhibits]))
+        discount += shift * float(similar.llrs[~similar.target].std()) / math.log(10)
+    return discount

@@ -14,7 +14,7 @@ from jfakit.casework.held_out import PopulationTrials
 from jfakit.casework.population import read_population
 from jfakit.casework.treatment import Treatment
 from jfakit.config.settings import Calibration
-from jfakit.devices import Array
+from jfakit.devices import Array, Mapper
 from jfakit.errors import InputError, UnusableAudioError, some
 from jfakit.features import quality
 from jfakit.features.screening import screen
@@ -132,12 +132,14 @@ def _each_pair_once(trials: Trials, examined: dict[str, _Examined]) -> Trials:
     return trials.subset(~mirrored | (known > questioned))
 
 
-def _survey(data: DataDir, examined: dict[str, _Examined], known: Treatment) -> Survey:
+def _survey(engine: Engine, data: DataDir, examined: dict[str, _Examined], known: Treatment, mapper: Mapper) -> Survey:
     surveyed = [(name, treatment) for name, each in examined.items() for treatment in each.treated]
     return Survey.of(
+        engine,
         [examined[name].treated[treatment] for name, treatment in surveyed],
         np.array([data["utt2spk"][name] for name, _ in surveyed]),
         np.array([treatment != known for _, treatment in surveyed]),
+        mapper,
     )
 
 
@@ -188,10 +190,11 @@ def validate(
             replace(trained.settings if trained else Calibration(), folds=MAX_FOLDS),
             executor.threads,
         )
+        survey = _survey(engine, data, examined, known, executor.threads)
     calibrated = replace(
         calibrated,
         for_cases=True,
-        survey=_survey(data, examined, known),
+        survey=survey,
         fingerprints=tuple(each.fingerprint for each in examined.values()),
         adaptation=scored.adaptation,
     )

@@ -80,6 +80,7 @@ class Features:
 class NetworkSettings:
     """A pretrained network's front end. What is not set comes from the file's metadata, or from its family."""
 
+    audio_rate: Annotated[int, Range(8000, 48000)] = 8000  # the network hears nothing above half of it
     front_end: Literal["3d-speaker", "wespeaker", "nemo"] | None = None
     sample_rate: Annotated[int, Range(8000, 48000)] | None = None
     bands: Annotated[int, Range(8, 256)] | None = None

@@ -150,6 +150,14 @@ class Engine:
                 streams.append(Extracted(speech=[frames], statistics=Stats(counts, first)))
         return self.for_scoring(replace(recording, streams=tuple(streams)))
 
+    def heard_by_network(self, recording: Analysis) -> Extracted | None:
+        pairs = zip(self.streams, recording.streams, strict=True)
+        return next((found for stream, found in pairs if stream.origin.network), None)
+
+    def network_vectors(self, recordings: Sequence[Analysis]) -> Array:
+        """(n, R)."""
+        return np.vstack([heard.vectors() for each in recordings if (heard := self.heard_by_network(each))])
+
     def for_scoring(self, recording: Analysis) -> Analysis:
         """Without the frames, unless a system scores them."""
         if self.scores_frames:

@@ -32,7 +32,7 @@ def trained_engine(engine: Engine, recordings: Sequence[Analysis], speakers: Arr
 
 def plain_cosines(engine: Engine, known: Sequence[Analysis], questioned: Sequence[Analysis]) -> Array:
     """(known, questioned, 1), with no back end."""
-    first, second = (unit(engine.seen_by(NEURAL, side).vectors()) for side in (known, questioned))
+    first, second = (unit(engine.network_vectors(side)) for side in (known, questioned))
     return (first @ second.T)[:, :, None]
 
 
@@ -41,7 +41,7 @@ def held_out_scores(engine: Engine, recordings: Sequence[Analysis], speakers: Ar
 
     Speakers are dealt into folds, and each pair of folds is left out in turn.
     """
-    vectors, folds = engine.seen_by(NEURAL, recordings).vectors(), speakers % FOLDS
+    vectors, folds = engine.network_vectors(recordings), speakers % FOLDS
     low, high = np.sort(folds[pairs], axis=0)
     scores = np.empty(pairs.shape[1])
     for cell in np.unique(cells := low * FOLDS + high):

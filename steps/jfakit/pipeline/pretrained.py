@@ -67,6 +67,7 @@ def _front_end(graph: Graph, settings: NetworkSettings) -> tuple[FilterBanks, bo
             f"speaker network, name one of {', '.join(FAMILIES)} with --front-end or the setting network.front_end."
         )
     values = {name: value for name, value in vars(build(NetworkSettings, values, "network")).items() if value}
+    del values["audio_rate"]
     family = values.pop("front_end", "3d-speaker")
     return replace(FAMILIES[family], **values), graph.bands_first if graph.bands else family == "nemo"
 
@@ -74,7 +75,9 @@ def _front_end(graph: Graph, settings: NetworkSettings) -> tuple[FilterBanks, bo
 def _try_out(network: Network) -> None:
     """On two buzzes of different length and pitch."""
     time = np.arange(2 * network.sample_rate, dtype="float32") / network.sample_rate
-    first, second = (network.vector(x % 1 * 0.1) for x in (100 * time**2, 300 * time[: len(time) // 3] ** 1.5))
+    first, second = (
+        network.vector(x % 1 * 0.1, network.sample_rate) for x in (100 * time**2, 300 * time[: len(time) // 3] ** 1.5)
+    )
     if len(first) != len(second):
         raise InputError(f"{NO_SPEAKER_MODEL}: its output grows with the number of frames.")
     if np.array_equal(first, second):
@@ -90,7 +93,7 @@ def read_network(source: str | Path, settings: NetworkSettings) -> Network:
             raise InputError("it is over ONNX's limit of 2 GiB. Check that it is the right file.")
         content = np.fromfile(path, np.uint8)
         graph = Graph.cached(hashlib.sha256(content.data).hexdigest(), content, "cpu")
-        network = Network(content, *_front_end(graph, settings))
+        network = Network(content, *_front_end(graph, settings), settings.audio_rate)
         _try_out(network)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error

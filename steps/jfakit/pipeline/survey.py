@@ -1,15 +1,16 @@
 """What a model keeps of the recordings that it is calibrated on, so that it can tell whether a case is like them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jfakit.audio.read import Audio
-from jfakit.devices import Array
+from jfakit.devices import Array, Mapper
 from jfakit.features import clicks
 from jfakit.features.screening import Screening, screen
 from jfakit.pipeline.contrast import Contrast
+from jfakit.pipeline.drift import Drift, excerpt
 from jfakit.pipeline.engine import Analysis, Engine
 from jfakit.pipeline.marks import usual_marks, usual_shared_noise
 from jfakit.pipeline.typicality import Profiles, Typicality, reference_profiles
@@ -23,6 +24,7 @@ class Surveyed:
     screening: Screening
     profiles: Profiles
     combs: Array
+    excerpt: Audio | None  # for a network
 
     @classmethod
     def of(cls, engine: Engine, audio: Audio, channel: int, screening: Screening | None = None) -> "Surveyed":
@@ -30,7 +32,11 @@ class Surveyed:
         analysis = engine.analyse(audio, channel, screening.ranges)
         profiles = reference_profiles(engine, analysis, screening.texture)
         combs = clicks.regular_clicks(audio.at(clicks.RATE).muted(screening.ranges).channel(channel))
-        return cls(engine.for_scoring(analysis), screening, profiles, combs)
+        sample = None
+        if heard := engine.heard_by_network(analysis):
+            wide = audio.at_most(engine.networks[0].sample_rate)
+            sample = replace(wide, samples=excerpt(wide, channel, heard.times[0])[None])
+        return cls(engine.for_scoring(analysis), screening, profiles, combs, sample)
 
 
 @dataclass(frozen=True)
@@ -40,18 +46,25 @@ class Survey:
     contrast: Contrast | None = None
     shared_noise: float = 0  # what is usual
     clicks: float = 0  # likewise
+    drift: Drift | None = None
 
     @classmethod
-    def of(cls, recordings: Sequence[Surveyed], speakers: Array, questioned: Array) -> "Survey":
+    def of(
+        cls, engine: Engine, recordings: Sequence[Surveyed], speakers: Array, questioned: Array, mapper: Mapper
+    ) -> "Survey":
         """`speakers` and `questioned` (n,) give each recording's speaker, and whether it plays that side alone."""
         marks = usual_marks(np.stack([each.screening.marks for each in recordings]))
         profiles = [each.profiles for each in recordings]
         typicality = Typicality.learn(profiles, speakers)
-        whole = np.vstack([typicality.deviations(each)[:1] for each in profiles])
+        whole = np.vstack([typicality.deviations(each.rows[:1], each.frames[:1]) for each in profiles])
         shared_noise = usual_shared_noise(np.stack([each.screening.background for each in recordings]))
         combs = np.stack([each.combs for each in recordings])
         usual_clicks = float(np.median(clicks.shared_depth(combs, np.roll(combs, len(combs) // 2, axis=0))))
-        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers), shared_noise, usual_clicks)
+        drift = None
+        if excerpts := [each.excerpt for each in recordings if each.excerpt]:
+            vectors = engine.network_vectors([each.analysis for each in recordings])
+            drift = Drift.learn(engine.networks[0], excerpts, vectors, speakers, mapper)
+        return cls(marks, typicality, Contrast.learn(whole, questioned, speakers), shared_noise, usual_clicks, drift)
 
     def check(self, files: Sequence[str], deviations: Array) -> None:
         """For a case's known recordings, and last its questioned one."""

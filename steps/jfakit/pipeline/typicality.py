@@ -7,7 +7,7 @@ that reliably. Dozens together do, because in ordinary recordings they keep clos
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,15 +17,13 @@ from jfakit.features import quality
 from jfakit.features.screening import TEXTURE
 from jfakit.pipeline.engine import FIT_MEASURES, Analysis, Engine, Stream
 from jfakit.pipeline.extractors import Extracted
-from jfakit.systems.whitened import unit
 
 SHRINKAGE = 10  # recordings' worth of uncorrelated measures that steady the covariance
 FOLDS = 10
 QUANTILE, MARGIN = 0.95, 1.08  # a case may lie so many times as far out as this share of the validated pairs
+NETWORK_MARGIN = 2.0  # without a UBM the measures are mostly of texture, which moves a network little
 MAX_PIECES = 4
 LENGTH, NEARNESS = "vector length in ", "mean score against the training voices in "
-AMONG_VOICES = ("likeness to the population's voices", "spread of likeness to the population's voices")
-MAX_VOICES = 500
 # Voices that the model hardly knows all sound alike to it. In speech that was moved in pitch, strangers' log10 LR rose
 # by REMOTE_DISCOUNT for each deviation of remoteness beyond REMOTE.
 REMOTE, REMOTE_DISCOUNT = 1.0, 0.8
@@ -36,7 +34,7 @@ def _of_system(engine: Engine, name: str, recordings: Sequence[Analysis]) -> dic
     found = {}
     if seen.embeddings is not None:
         found[LENGTH + name] = np.log(np.square(seen.embeddings).sum(axis=1))
-    if scorer.cohort_models:
+    if scorer.cohort_models and not scorer.origin.network:  # pipeline/drift.py sees more in its vectors
         models, tests = scorer.system.enroll(seen, [1] * len(seen)), scorer.tests(seen)
         own = np.diag(scorer.system.score(models, tests.block, np.eye(len(seen), dtype=bool)))
         mean, spread = tests.cohort.mean(axis=1), tests.cohort.std(axis=1)
@@ -59,14 +57,6 @@ def _of_stream(stream: Stream, recordings: Sequence[Extracted]) -> dict[str, Arr
     }
 
 
-def _among_voices(directions: Array, voices: Array) -> Array:
-    """(n, len(AMONG_VOICES)) for a network's unit vectors (n, R); no columns without a network."""
-    if not voices.size:
-        return np.zeros((len(directions), 0))
-    cosines = directions @ voices.T
-    return np.column_stack([cosines.mean(axis=1), np.log(cosines.std(axis=1) + 1e-6)])
-
-
 @dataclass(frozen=True)
 class Profiles:
     """Measures of recordings, or of pieces of them."""
@@ -74,26 +64,20 @@ class Profiles:
     names: tuple[str, ...]
     rows: Array  # (n, len(names))
     frames: Array  # (n,) of speech
-    directions: Array  # (n, R or 0): a network's vectors, at unit length
 
     @classmethod
     def of(cls, engine: Engine, recordings: Sequence[Analysis], texture: Array) -> "Profiles":
         """`recordings` are pieces of one recording, which has this `texture`."""
         plain = np.tile(np.concatenate([recordings[0].measures[1:], texture]), (len(recordings), 1))
-        names = quality.MEASURES[1:] + FIT_MEASURES[: len(recordings[0].fit)] + TEXTURE
-        columns, directions = dict(zip(names, plain.T, strict=True)), np.zeros((len(recordings), 0))
+        columns = dict(
+            zip(quality.MEASURES[1:] + FIT_MEASURES[: len(recordings[0].fit)] + TEXTURE, plain.T, strict=True)
+        )
         for place, stream in enumerate(engine.streams):
             columns |= _of_stream(stream, [each.streams[place] for each in recordings])
-        for name, scorer in engine.scorers.items():
-            if scorer.origin.network:  # its back end may be trained on these very recordings, so that is not asked
-                directions = unit(engine.seen_by(name, recordings).vectors())
-            else:
-                columns |= _of_system(engine, name, recordings)
+        for name in engine.scorers:
+            columns |= _of_system(engine, name, recordings)
         frames = np.array([len(each.times) for each in recordings])
-        return cls(tuple(columns), np.column_stack(list(columns.values())).astype(float), frames, directions)
-
-    def with_voices(self, voices: Array) -> Array:
-        return np.hstack([self.rows, _among_voices(self.directions, voices)])
+        return cls(tuple(columns), np.column_stack(list(columns.values())).astype(float), frames)
 
 
 def reference_profiles(engine: Engine, recording: Analysis, texture: Array) -> Profiles:
@@ -109,7 +93,6 @@ def _remoteness(names: Sequence[str], deviations: Array) -> Array:
     """(n,): how badly all the training voices fit each recording. Systems of vectors show that best."""
     systems = [name.removeprefix(NEARNESS) for name in names if name.startswith(NEARNESS)]
     chosen = [names.index(NEARNESS + system) for system in [s for s in systems if LENGTH + s in names] or systems]
-    chosen += [names.index(AMONG_VOICES[0])] if AMONG_VOICES[0] in names else []
     return -deviations[:, chosen].sum(axis=1)
 
 
@@ -127,7 +110,6 @@ class Typicality:
     longest: float  # frames
     limit: float = 0  # of a pair's distance
     remoteness_spread: float = 1e9  # of the validated recordings
-    voices: Array = field(default_factory=lambda: np.zeros((0, 0)))  # some of their Profiles.directions
 
     @classmethod
     def _fit(cls, names: tuple[str, ...], rows: Array, frames: Array, recordings: int) -> "Typicality":
@@ -143,31 +125,24 @@ class Typicality:
     @classmethod
     def learn(cls, profiles: Sequence[Profiles], speakers: Array) -> "Typicality":
         """`speakers` numbers each recording's speaker. The limit comes from speakers who were left out in turn."""
+        rows, frames = np.vstack([each.rows for each in profiles]), np.concatenate([each.frames for each in profiles])
         folds = np.unique(speakers, return_inverse=True)[1] % FOLDS
-        members = slice(None, None, -(-len(profiles) // MAX_VOICES))
-        voices = np.stack([each.directions[0] for each in profiles[members]]).astype("float32")
-        rows = np.vstack(
-            [each.with_voices(voices[folds[members] != fold]) for each, fold in zip(profiles, folds, strict=True)]
-        )
-        names, frames = profiles[0].names + AMONG_VOICES * bool(voices.size), np.hstack([p.frames for p in profiles])
-        fold_of_row = folds.repeat([len(each.frames) for each in profiles])
+        fold_of_row, names = folds.repeat([len(each.frames) for each in profiles]), profiles[0].names
         whole = np.cumsum([0] + [len(each.frames) for each in profiles[:-1]])
         distances = np.zeros(len(rows))
         for fold in np.unique(folds):
             out = fold_of_row == fold
             others = cls._fit(names, rows[~out], frames[~out], int(np.sum(folds != fold)))
-            distances[out] = others.distances(others._standardised(rows[out], frames[out]))
+            distances[out] = others.distances(others.deviations(rows[out], frames[out]))
         typical = np.quantile(distances[whole], np.linspace(0, 1, 500))
-        limit = MARGIN * float(np.quantile(_of_pair(typical, typical[:, None]), QUANTILE))
+        margin = MARGIN if FIT_MEASURES[0] in names else NETWORK_MARGIN
+        limit = margin * float(np.quantile(_of_pair(typical, typical[:, None]), QUANTILE))
         fitted = cls._fit(names, rows, frames, len(profiles))
-        remoteness = _remoteness(names, fitted._standardised(rows[whole], frames[whole]))
-        return replace(fitted, limit=limit, remoteness_spread=float(remoteness.std()) + 1e-6, voices=voices)
+        remoteness = _remoteness(names, fitted.deviations(rows[whole], frames[whole]))
+        return replace(fitted, limit=limit, remoteness_spread=float(remoteness.std()) + 1e-6)
 
-    def _standardised(self, rows: Array, frames: Array) -> Array:
+    def deviations(self, rows: Array, frames: Array) -> Array:
         return (rows - _by_length(frames, self.longest) @ self.trend) / self.spread
-
-    def deviations(self, profiles: Profiles) -> Array:
-        return self._standardised(profiles.with_voices(self.voices), profiles.frames)
 
     def distances(self, deviations: Array) -> Array:
         return np.sqrt(np.einsum("ni,ij,nj->n", deviations, self.precision, deviations) / len(self.names))
@@ -176,7 +151,8 @@ class Typicality:
         """(K,) deviations. A recording longer than the validated ones is measured in pieces of their length."""
         count = math.ceil(len(recording.times) / self.longest / 1.15)
         pieces = engine.pieces(recording, count, MAX_PIECES) if count > 1 else [recording]
-        return self.deviations(Profiles.of(engine, pieces, texture)).mean(axis=0)
+        profiles = Profiles.of(engine, pieces, texture)
+        return self.deviations(profiles.rows, profiles.frames).mean(axis=0)
 
     def check(self, files: Sequence[str], deviations: Array) -> None:
         """For the known recordings, and last the questioned one."""

@@ -97,8 +97,8 @@ def _comparison(comparison: Comparison, similar: Similar | None) -> list[str]:
     }
     if comparison.discount:
         facts["Discount"] = (
-            f"{comparison.discount:.2f} was taken off the unbounded value. These voices lie far from those that the "
-            "model was trained on, and such voices look more alike to it than they are."
+            f"{comparison.discount:.2f} was taken off the unbounded value. These recordings lie away from the speech "
+            "that the model was trained or validated on, and voices in such speech look more alike to it than they are."
         )
     if comparison.left_out:
         facts["Left out of this comparison (s)"] = (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jfakit.devices import Array
+from jfakit.devices import Array, Mapper
 from jfakit.errors import InputError
 from jfakit.features import quality
 from jfakit.files.checks import read_checked
@@ -67,12 +67,12 @@ class Sample:
     def recordings(self) -> list[Surveyed]:
         return [each for side in (self.models, self.tests) for members in side.values() for each in members]
 
-    def survey(self) -> Survey:
+    def survey(self, mapper: Mapper) -> Survey:
         trials, people = self.scored.trials, self.scored.speakers()
         of_models = [people.model[np.argmax(trials.model == place)] for place, own in self.models.items() for _ in own]
         of_tests = [people.test[np.argmax(trials.test == place)] for place in self.tests]
         questioned = np.arange(len(of_models) + len(of_tests)) >= len(of_models)
-        return Survey.of(self.recordings(), np.array(of_models + of_tests), questioned)
+        return Survey.of(self.engine, self.recordings(), np.array(of_models + of_tests), questioned, mapper)
 
     def check_quality(self) -> None:
         """The calibration learns from the recipe's measures, and a model gives it its own."""

@@ -27,14 +27,15 @@ class Network(Extractor):
 
     content: Array  # the ONNX file's bytes
     banks: FilterBanks
-    bands_first: bool = False
+    bands_first: bool
+    audio_rate: int  # it hears nothing above half of this
 
     takes, gives, name = "audio", "frames", "network"
     device = "cpu"
 
     @property
     def sample_rate(self) -> int:
-        return self.banks.sample_rate
+        return self.audio_rate
 
     @cached_property
     def sha256(self) -> str:
@@ -48,13 +49,14 @@ class Network(Extractor):
         _ = self.graph
 
     def identity(self) -> str:
-        return f"{self.sha256} {self.banks!r}"
+        return f"{self.sha256} {self.banks!r} {self.audio_rate}"
 
-    def vector(self, samples: Array) -> Array:
-        """(R,) for one window at the network's rate."""
-        return self.graph.run(self.banks.features(samples), self.bands_first)
+    def vector(self, samples: Array, rate: int) -> Array:
+        """(R,) for one window."""
+        return self.graph.run(self.banks.features(resample(samples, rate, self.banks.sample_rate)), self.bands_first)
 
     def _frames(self, audio: Audio, channel: int) -> tuple[Array, Array]:
+        audio = audio.at_most(self.audio_rate)
         hop = audio.rate // HOPS_PER_SECOND
         hops = frame_view(audio.channel(channel), hop, hop)
         kept = np.flatnonzero(outside_pauses(hops) if len(hops) else [])
@@ -62,7 +64,7 @@ class Network(Extractor):
             raise UnusableAudioError("it is silent, or too short. Check the file and the channel, or leave it out.")
         windows = np.array_split(kept, max(round(len(kept) / WINDOW), 1))
         samples = (hops[np.resize(window, max(len(window), LEAST_WINDOW))].ravel() for window in windows)
-        vectors = np.array([self.vector(resample(each, audio.rate, self.sample_rate)) for each in samples])
+        vectors = np.array([self.vector(each, audio.rate) for each in samples])
         middles = slice(FRAME // 2, None, FRAME)
         window_of_hop = np.arange(len(windows)).repeat(list(map(len, windows)))
         return vectors[window_of_hop[middles]], kept[middles] * hop / audio.rate
