@@ -7,13 +7,14 @@
 #   run.sh scale                           NIST size on generated statistics
 #   run.sh methods CORPUS                  JFA regimens and compensation methods
 #   run.sh casework CORPUS MODEL           casework's accuracy, refusals and speed
+#   run.sh network CORPUS ONNX [SCRIPT]    a pretrained network beside sherpa-onnx and PyTorch, and on three hours
 #   run.sh safety PART MODEL INPUT...      false identifications; `run.sh safety` lists the parts
 #
 # CORPUS is in egs/custom's layout. Kaldi takes part if its programs are on PATH. Files go under $BENCH_WORK.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 what=${1:-kernels}
-[[ $what =~ ^(kernels|commands|recipe|scale|methods|casework|safety)$ ]] || { sed -n 's/^# \{0,1\}//p' "$0" | grep -v "^!\|shellcheck\|^peer"; exit 0; }
+[[ $what =~ ^(kernels|commands|recipe|scale|methods|casework|network|safety)$ ]] || { sed -n 's/^# \{0,1\}//p' "$0" | grep -v "^!\|shellcheck\|^peer"; exit 0; }
 # shellcheck source=/dev/null
 source "$here/../../utils/environment.sh"
 [[ ${JFAKIT_PYTHON:-} ]] || make_environment test

@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -63,10 +64,22 @@ class Audio:
     def at_most(self, rate: int) -> "Audio":
         return self.at(min(rate, self.rate))
 
+    def _places(self, ranges: Iterable[Sequence[float]]) -> list[tuple[int, int]]:
+        return sorted((round(start * self.rate), round(end * self.rate)) for start, end in ranges)
+
+    @contextmanager
+    def silenced(self, ranges: Sequence[Sequence[float]]) -> Iterator["Audio"]:
+        """Muted for a while, which needs no second copy of what may be hours of audio."""
+        taken = [(start, self.samples[:, start:end].copy()) for start, end in self._places(ranges)]
+        try:
+            yield self.muted(ranges, in_place=True)
+        finally:
+            for start, part in taken:
+                self.samples[:, start : start + part.shape[1]] = part
+
     def muted(self, ranges: Iterable[Sequence[float]], in_place: bool = False) -> "Audio":
         """With digital silence in these ranges of seconds. The front end ignores that, and times stay as they were."""
-        gone = sorted((round(start * self.rate), round(end * self.rate)) for start, end in ranges)
-        if not gone:
+        if not (gone := self._places(ranges)):
             return self
         starts, ends = zip(*gone, strict=True)
         rest = [self.samples[:, a:b] for a, b in zip(accumulate((0, *ends), max), (*starts, None), strict=True)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import combinations, product
+from itertools import chain, combinations, islice, product
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,13 @@ from jfakit.features.screening import Stretch
 from jfakit.pipeline.engine import Analysis
 from jfakit.pipeline.model import Model, sides_of
 from jfakit.pipeline.validation import Similar, summary_rows
+from jfakit.runner.executor import Executor
+from jfakit.runner.process import available_cores
 from jfakit.scoring.density import bandwidth, density_ratio
 from jfakit.scoring.side import SAME_ROOM
 
 Source = str | Path | Recording
+MAX_THREADS = 4  # each holds a whole recording
 SHARED = "a stretch that alone makes the recordings alike, such as an announcement"
 
 
@@ -136,18 +139,19 @@ def compare(
         )
     population = Index(model.calibrated.fingerprints)
 
-    def read(sources: Source | Sequence[Source]) -> list[Exhibit]:
-        sources = [sources] if isinstance(sources, str | Path | Recording) else sources
-        exhibits = [Exhibit.read(s if isinstance(s, Recording) else Recording(s), model.engine) for s in sources]
-        for exhibit in exhibits:
-            try:
-                if exhibit.analysis:
-                    refusals.refuse_population_member(model.calibrated, population, exhibit)
-            except InputError as error:
-                exhibit.reason = f"{exhibit.facts['file']}: {error}"
-        return exhibits
+    def read(source: Source) -> Exhibit:
+        exhibit = Exhibit.read(source if isinstance(source, Recording) else Recording(source), model.engine)
+        try:
+            if exhibit.analysis:
+                refusals.refuse_population_member(model.calibrated, population, exhibit)
+        except InputError as error:
+            exhibit.reason = f"{exhibit.facts['file']}: {error}"
+        return exhibit
 
-    result = Result(model, case, read(known), read(controls), read(questioned))
+    roles = [[each] if isinstance(each, str | Path | Recording) else each for each in (known, controls, questioned)]
+    exhibits = iter(list(Executor(min(available_cores(), MAX_THREADS)).threads(read, chain(*roles))))
+    of_known, of_controls, of_questioned = (list(islice(exhibits, len(role))) for role in roles)
+    result = Result(model, case, of_known, of_controls, of_questioned)
     if not result.known or not result.questioned or len(result.controls) == 1:
         raise InputError(
             "a comparison needs a known and a questioned recording; the density ratio needs two or more controls."

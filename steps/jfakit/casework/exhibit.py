@@ -13,7 +13,7 @@ from jfakit.audio.containers import decode_any
 from jfakit.audio.read import Audio, resample
 from jfakit.casework.fingerprint import fingerprint
 from jfakit.casework.speechlike import refuse_other_sounds
-from jfakit.devices import Array
+from jfakit.devices import Array, spans
 from jfakit.errors import ChannelNotChosenError, InputError
 from jfakit.features import quality
 from jfakit.features.screening import Screening, Stretch, screen
@@ -50,7 +50,7 @@ def sha256(path: str | Path) -> str:
 
 def _bandwidth(samples: Array, rate: int) -> tuple[int, int]:
     """Where the long-term spectrum is within 15 dB of its median over the telephone band, or above it."""
-    frames = frame_view(samples - samples.mean(), 1024, max(len(samples) // 2000, 512))
+    frames = frame_view(samples, 1024, max(len(samples) // 2000, 512)) - samples.mean()
     power = np.sum([(block**2).sum(axis=0) for _, block in magnitudes(frames, np.hanning(1024))], axis=0)
     hertz = np.fft.rfftfreq(1024, 1 / rate)
     strong = hertz[power >= 10**-1.5 * np.median(power[(hertz > 300) & (hertz < 3400)])]
@@ -59,8 +59,12 @@ def _bandwidth(samples: Array, rate: int) -> tuple[int, int]:
 
 def _clipped_share(samples: Array) -> float:
     """Of samples that sit on a flat top, at whatever level the recording was clipped."""
-    extreme = (samples >= samples.max() - 1e-3 * np.ptp(samples)) | (samples <= samples.min() + 1e-3 * np.ptp(samples))
-    return float(np.mean(extreme[1:] & extreme[:-1]))
+    low, high, flat = samples.min(), samples.max(), 0
+    for part in spans(len(samples), 2**20):
+        piece = samples[part.start : part.stop + 1]
+        extreme = (piece >= high - 1e-3 * (high - low)) | (piece <= low + 1e-3 * (high - low))
+        flat += int(np.sum(extreme[1:] & extreme[:-1]))
+    return flat / (len(samples) - 1)
 
 
 def _in_file(stretch: Stretch, ranges: list[tuple[float, float]]) -> list[Stretch]:
@@ -158,12 +162,13 @@ class Exhibit:
 
     def _examine(self, audio: Audio, engine: Engine) -> None:
         self.audio = audio
-        self.levels = quality.log_levels(as_it_came := self.narrow())
+        self.levels = quality.log_levels(self.narrow())
         self.screening = screening = screen(audio, self._side(audio))
         if "ranges" not in self.facts:
             self.fingerprint = fingerprint(audio, self._side(audio), screening)
-        self._mute(list(screening.left_out))
-        if screening.speech_seconds < MIN_SPEECH_SECONDS:
+        as_it_came = self.narrow().copy() if screening.speech_seconds < MIN_SPEECH_SECONDS else None
+        self._mute(list(screening.left_out), in_place=True)
+        if as_it_came is not None:
             refuse_other_sounds(as_it_came)
             raise InputError(
                 f"it has {screening.speech_seconds:.1f} s of speech that is clear of music, tones and other sounds, "
@@ -172,9 +177,9 @@ class Exhibit:
         refuse_other_sounds(self.narrow())
         self._analyse(engine)
 
-    def _mute(self, stretches: list[Stretch]) -> None:
+    def _mute(self, stretches: list[Stretch], in_place: bool = False) -> None:
         assert self.audio
-        self.audio = self.audio.muted((stretch.start, stretch.end) for stretch in stretches)
+        self.audio = self.audio.muted([(stretch.start, stretch.end) for stretch in stretches], in_place)
         self.left_out = sorted(self.left_out + stretches, key=lambda stretch: stretch.start)
         self.facts = self.facts | {"left_out": self.in_file(self.left_out)}
 

@@ -21,10 +21,11 @@ MIN_SHARE, ENOUGH = 0.3, 2000  # of the shorter recording, or frames: less may b
 def fingerprint(audio: Audio, channel: int, screening: Screening) -> Array:
     """(T,) bytes: in each of eight bands, whether the level rises. They are 0 where the screening leaves something
     out, since many calls share their ringing and their music."""
-    samples = resample(audio.muted(screening.ranges).channel(channel), audio.rate, quality.RATE)
-    if len(samples) < 2 * quality.RATE or not np.ptp(samples):
-        return np.zeros(0, np.uint8)
-    return np.packbits(movement(quality.log_levels(samples)) > 1e-3, axis=1)[:, 0]
+    with audio.silenced(screening.ranges):
+        samples = resample(audio.channel(channel), audio.rate, quality.RATE)
+        if len(samples) < 2 * quality.RATE or not np.ptp(samples):
+            return np.zeros(0, np.uint8)
+        return np.packbits(movement(quality.log_levels(samples)) > 1e-3, axis=1)[:, 0]
 
 
 def _keys(marks: Array) -> Array:

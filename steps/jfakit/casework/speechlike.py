@@ -5,10 +5,10 @@ import numpy as np
 from jfakit.devices import Array
 from jfakit.errors import InputError
 from jfakit.features import quality
-from jfakit.features.frontend import levelled
+from jfakit.features.frontend import offset_and_gain
 from jfakit.features.pitch import PERIODICITY, pitch_features
 from jfakit.features.selection import audible_frames, select_speech
-from jfakit.features.spectra import frame_view, magnitudes
+from jfakit.features.spectra import magnitudes
 
 MIN_DYNAMICS_DB = 6.0  # between loud and quiet frames; steady sounds have about 3
 MIN_VARIETY_DB = 1.5  # the spread of the spectrum's shape over time; speech has 4 or more
@@ -19,7 +19,7 @@ MAX_FRAMES = 3000
 
 def refuse_other_sounds(samples: Array) -> None:
     """`samples` are at quality.RATE."""
-    samples = levelled(samples)[0]
+    offset, gain = offset_and_gain(samples)
     levels = quality.log_levels(samples)
     energy = np.logaddexp.reduce(levels, axis=1)
     speech = select_speech(energy, quality.ALL_SPEECH, 10)
@@ -27,7 +27,8 @@ def refuse_other_sounds(samples: Array) -> None:
     cause = "its level hardly varies, like a tone or steady noise" if dynamics_db < MIN_DYNAMICS_DB else ""
     if not cause and np.count_nonzero(speech) > 1:
         picks = np.flatnonzero(speech)[:: np.count_nonzero(speech) // MAX_FRAMES + 1]
-        stretches = frame_view(np.pad(samples, 72), 400, 80)[picks]  # the pitch analysis's window around each frame
+        places = 80 * picks[:, None] + np.arange(-72, 328)  # the pitch analysis's window around each frame
+        stretches = (samples.take(places, mode="clip") - offset) * gain
         shapes = quality.DECIBELS * (levels[picks] - levels[picks].mean(axis=1, keepdims=True))
         power = np.sort(np.vstack([block**2 for _, block in magnitudes(stretches[:, 72:328], np.hanning(256))]), axis=1)
         breadth = 10 * np.log10(power[:, :-10].sum(axis=1) / (power.sum(axis=1) + 1e-9) + 1e-9)

@@ -13,7 +13,7 @@ from jfakit.devices import Array, spans
 from jfakit.features.background import fine_decibels
 from jfakit.features.cepstra import filter_bank
 from jfakit.features.pitch import PITCH, pitch_features
-from jfakit.features.spectra import frame_view, magnitudes
+from jfakit.features.spectra import frame_view, magnitudes, squares_about
 
 RATE, HOP, WINDOW = 8000, 160, 512
 FRAMES_PER_SECOND = RATE // HOP
@@ -158,12 +158,14 @@ class Detection:
 
 def detect(samples: Array) -> Detection:
     """For samples at RATE."""
-    samples = (samples - samples.mean()) / (samples.std() + np.float32(1e-12))
+    offset = float(samples.mean())
+    spread = (squares_about(offset, samples) / len(samples)) ** 0.5 + 1e-12
     blocks = spans(len(samples) // HOP, BLOCK)
 
     def in_context(part: slice) -> tuple[Array, slice]:
         start = max(part.start - CONTEXT, 0)
-        return samples[start * HOP : (part.stop + CONTEXT) * HOP], slice(part.start - start, part.stop - start)
+        piece = (samples[start * HOP : (part.stop + CONTEXT) * HOP] - offset) / spread
+        return piece, slice(part.start - start, part.stop - start)
 
     bands, fine_bands, tones, outputs, textures = [], [], [], [], []
     for piece, own in map(in_context, blocks):

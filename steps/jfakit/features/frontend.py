@@ -9,21 +9,20 @@ from jfakit.errors import UnusableAudioError
 from jfakit.features import cepstra
 from jfakit.features.pitch import SLOPE, pitch_features
 from jfakit.features.selection import audible_frames, select_speech
-from jfakit.features.spectra import FLOOR, frame_view, log_energy
+from jfakit.features.spectra import FLOOR, frame_view, log_energy, squares_about
 
 MIN_SPEECH_FRAMES = 10
 ROOT_FLOOR = 1e-4  # of a band's mean
 LEVEL = 1000  # of the samples, so that the fixed floors mean the same at any gain
 
 
-def levelled(samples: Array) -> tuple[Array, float]:
-    """Without offset and at a fixed level; and the gain that this took."""
-    centred = samples - samples.mean()
-    level = float(np.sqrt(np.mean(np.square(centred))))
+def offset_and_gain(samples: Array) -> tuple[float, float]:
+    """What to subtract, and then to multiply by, for a fixed level."""
+    offset = float(samples.mean())
+    level = (squares_about(offset, samples) / len(samples)) ** 0.5
     if level < 1e-6 * float(np.abs(samples[0])) + 1e-12:
         raise UnusableAudioError("it is silent. Check the file and the channel, or leave it out.")
-    centred *= np.float32(LEVEL / level)
-    return centred, LEVEL / level
+    return offset, LEVEL / level
 
 
 def _with_deltas(statics: Array, settings: Features) -> Array:
@@ -72,7 +71,8 @@ def extract(audio: Audio, channel: int, settings: Features) -> tuple[Array, Arra
     width, shift = cepstra.frame_sizes(settings, audio.rate)
     if audio.samples.shape[1] < width + MIN_SPEECH_FRAMES * shift:
         raise UnusableAudioError(f"it lasts only {audio.samples.shape[1] / audio.rate:.2f} s. Leave it out.")
-    samples, gain = levelled(audio.channel(channel))
+    offset, gain = offset_and_gain(samples := audio.channel(channel))
+    samples = (samples - offset) * gain
     energies = cepstra.filter_energies(samples, audio.rate, settings)
     if settings.vad.energy == "bands":  # each band counts about equally, so hum and rumble cannot pass for speech
         level = cepstra.mean_rows(energies, np.ones(len(energies), bool))

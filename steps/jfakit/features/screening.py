@@ -121,7 +121,9 @@ def screen(audio: Audio, channel: int) -> Screening:
             frames = _widened(frames, MARGIN) & ~gone
             stretches += [Stretch(start, end, cause) for start, end in _seconds(frames, duration)]
             gone |= frames
-        found = detector.detect(narrow.muted(_seconds(gone, duration)).samples[0])
+        del found
+        with narrow.silenced(_seconds(gone, duration)):
+            found = detector.detect(narrow.samples[0])
         outputs = found.outputs
     marks = _marks(outputs, gone)
     marks[0] = max(marks[0], sound_on_speech)  # where much was left out, the rest is not to be trusted

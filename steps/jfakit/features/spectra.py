@@ -16,6 +16,11 @@ def frame_view(samples: Array, width: int, shift: int) -> Array:
     return as_strided(samples, (count, width), (shift * step, step), writeable=False)
 
 
+def squares_about(centre: float, samples: Array) -> float:
+    """Their sum, without a second copy of what may be hours of audio."""
+    return sum(float(np.square(samples[part] - centre).sum()) for part in spans(len(samples), 2**20))
+
+
 def log_energy(frames: Array) -> Array:
     energy = np.einsum("tn,tn->t", frames, frames) - np.einsum("tn->t", frames) ** 2 / frames.shape[1]
     return np.log(np.maximum(energy, FLOOR))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -107,17 +108,20 @@ class Engine:
     def analyse(self, audio: Audio, channel: int = 0, left_out: Sequence[Sequence[float]] = ()) -> Analysis:
         """As in the steps, the ranges of seconds `left_out` fall silent after any change of rate."""
         rates = [stream.origin.chain[0].sample_rate for stream in self.streams]
-        heard = {rate: audio.at_most(rate).muted(left_out) for rate in {*rates, quality.RATE}}
-        streams = tuple(
-            through(stream.origin.chain, Extracted([(heard[rate], channel)]))
-            for stream, rate in zip(self.streams, rates, strict=True)
-        )
+        heard = {rate: audio.at_most(rate) for rate in {*rates, quality.RATE}}
+        with ExitStack() as stack:
+            for each in heard.values():
+                stack.enter_context(each.silenced(left_out))
+            streams = tuple(
+                through(stream.origin.chain, Extracted([(heard[rate], channel)]))
+                for stream, rate in zip(self.streams, rates, strict=True)
+            )
+            measures = quality.measure(heard[quality.RATE].at(quality.RATE).channel(channel))
         fits = (
             fit_measures(stream.origin.ubm, found.speech[0])
             for stream, found in zip(self.streams, streams, strict=True)
             if stream.origin.ubm
         )
-        measures = quality.measure(heard[quality.RATE].at(quality.RATE).channel(channel))
         return Analysis(streams, measures, next(fits, np.zeros(0)))
 
     def piece(self, recording: Analysis, *ranges: tuple[float, float]) -> Analysis:

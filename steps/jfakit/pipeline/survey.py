@@ -31,7 +31,8 @@ class Surveyed:
         screening = screening or screen(audio, channel)
         analysis = engine.analyse(audio, channel, screening.ranges)
         profiles = reference_profiles(engine, analysis, screening.texture)
-        combs = clicks.regular_clicks(audio.at(clicks.RATE).muted(screening.ranges).channel(channel))
+        with audio.at(clicks.RATE).silenced(screening.ranges) as narrow:
+            combs = clicks.regular_clicks(narrow.channel(channel))
         sample = None
         if heard := engine.heard_by_network(analysis):
             wide = audio.at_most(engine.networks[0].sample_rate)
