@@ -34,7 +34,7 @@ def saved(path, nodes, inputs, outputs, weights=None, metadata=None, **options):
     return path
 
 
-def tiny_network(path, metadata=None, bands=80, frames="T", last=None, **options):
+def tiny_network(path, metadata=None, bands=80, frames="T", batch="B", last=None, **options):
     """The mean over time of a hidden layer. `last` names an operator for its output."""
     is_nemo, node = (metadata or {}).get("framework") == "nemo", helper.make_node
     bands, rng = (metadata or {}).get("feat_dim", bands), np.random.default_rng(0)
@@ -55,7 +55,7 @@ def tiny_network(path, metadata=None, bands=80, frames="T", last=None, **options
         "first": first - first.mean(axis=0) + rng.normal(0, 0.01, first.shape),
         "second": second - second.mean(axis=0),
     }
-    inputs, outputs = [tensor("x", ["B", frames, bands])], [tensor("embs", ["B", DIM])]
+    inputs, outputs = [tensor("x", [batch, frames, bands])], [tensor("embs", [batch, DIM])]
     if is_nemo:
         inputs = [tensor("x", ["B", bands, frames]), tensor("length", ["B"], TensorProto.INT64)]
         outputs.insert(0, tensor("logits", ["B", 200]))

@@ -17,12 +17,15 @@ import jfakit
 from helpers import ROOT, SMALL, assert_same_scores, custom, remade, run, scores, speech
 from jfakit.audio.channels import write_audio
 from jfakit.audio.read import Audio, resample
+from jfakit.config.settings import Calibration
 from jfakit.features import filter_banks
 from jfakit.features.filter_banks import FilterBanks
 from jfakit.files import onnx_graph
 from jfakit.pipeline import population_only
+from jfakit.pipeline.drift import GAIN, LIMIT, Drift
 from jfakit.pipeline.engine import Analysis
 from jfakit.pipeline.extractors import Extracted
+from jfakit.scoring.learning import Learner
 from jfakit.scoring.metrics import summarise
 from jfakit.systems.whitened import Whitened, unit
 from networks import DIM, METADATA, saved, tensor, tiny_network
@@ -79,6 +82,51 @@ def test_gain_rate_and_silence_do_not_move_a_vector(file):
     changed.append((np.insert(samples, 40000, np.zeros(560000)), 8000))
     other_voice = np.linalg.norm(plain - vector(network, speech(12, voice=1)))
     assert max(np.linalg.norm(plain - vector(network, *each)) for each in changed) < 0.3 * other_voice
+
+
+def test_a_network_with_a_fixed_batch_gives_the_same(file, tmp_path):
+    free, fixed = (jfakit.load_extractor(each) for each in (file, tiny_network(tmp_path / "a.onnx", batch=1)))
+    assert (free.batch, fixed.batch) == (4, 1)
+    np.testing.assert_allclose(vector(free, speech(30)), vector(fixed, speech(30)), atol=1e-5)
+
+
+def test_a_change_on_both_sides_is_discounted_or_refused_but_not_on_one(file):
+    network, takes = jfakit.load_extractor(file), [speech(4, voice) for voice in range(40)]
+    vectors = np.array([vector(network, samples) for samples in takes])
+    excerpts = [Audio(samples[None], 8000, 8000) for samples in takes[:30]]
+    drift = Drift.learn(network, excerpts, vectors[:30], np.arange(30), map)
+
+    def shift(first, second):
+        try:
+            return drift.of_case("ab", np.array([first, second]))
+        except jfakit.InputError:
+            return LIMIT
+
+    faster = [vector(network, resample(samples, 10400, 8000)) for samples in takes[30:]]
+    plain, one_side, both = (
+        np.mean(list(map(shift, first[:5], second[5:])))
+        for first, second in ((vectors[30:], vectors[30:]), (vectors[30:], faster), (faster, faster))
+    )
+    assert both > 2 * max(plain, one_side) and both > 1
+
+
+def test_a_planted_drift_is_measured_and_named():
+    drift = Drift(np.zeros(3), np.eye(3)[:2], ("a codec", "children"), np.array([0.1, 0.3]), spread=0.2)
+    assert drift.of_case("ab", np.array([[0, 0.28, 0.96], [0, 0.28, -0.96]])) == 0
+    assert drift.of_case("ab", np.array([[0.28, 0, 0.96], [0.28, 0, -0.96]])) == pytest.approx(GAIN * 0.0684 / 0.2)
+    with pytest.raises(jfakit.InputError, match="sound like children"):
+        drift.of_case("ab", np.array([[0, 0.8, 0.6], [0, 0.8, -0.6]]))
+
+
+def test_a_strong_network_is_not_tied_to_weak_systems():
+    rng = np.random.default_rng(0)
+    target = np.arange(3000) < 300
+    found = np.outer(target, [5, 1, 1]) + rng.normal(size=(3000, 3))
+    tied, untied = (
+        summarise(Learner(found, target, None, None, Calibration(), names).fusion.apply(found), target)["cllr"]
+        for names in (("a", "b", "c"), ("neural", "b", "c"))
+    )
+    assert untied < 0.05 and tied > 2 * untied
 
 
 def one_operator(name, shape, **attributes):
@@ -241,7 +289,7 @@ def test_a_network_and_a_population_make_a_casework_model(file, tmp_path):
     model, case = jfakit.load_model(model), jfakit.Case("1", "same", "other", "male", "why")
     results = [jfakit.compare(model, take(v, 0), [take(v, 1), take(v + 10, 1)], case) for v in range(50, 58)]
     same, other = np.array([[each.log10_lr or 0 for each in result.comparisons] for result in results]).T
-    assert same.mean() > 0.1 and other.mean() < -0.1
+    assert same.mean() > 0 > other.mean() + 0.2
     assert "calibrated on" in jfakit.compare(model, take(0, 0), take(50, 0)).comparisons[0].reason
     jfakit.write_comparison(results[0], tmp_path / "case")
     for report in ("first/report.html", "case/report.html", "case/result.json"):

@@ -30,7 +30,9 @@ def wideband(file):
 def in_sherpa(work, path, dim):
     model = onnx.load(path)
     metadata = {"framework": "3d-speaker", "feature_normalize_type": "global-mean", "language": "any"}
-    onnx.helper.set_model_props(model, metadata | {"sample_rate": "16000", "output_dim": str(dim)})
+    onnx.helper.set_model_props(
+        model, metadata | {"sample_rate": "16000", "normalize_samples": "1", "output_dim": str(dim)}
+    )
     onnx.save(model, work / "sherpa.onnx")
     config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(work / "sherpa.onnx"), num_threads=1)
     extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)

@@ -75,22 +75,23 @@ class Graph:
 
     @classmethod
     def cached(cls, sha256: str, content: Array, device: str) -> "Graph":
-        """One for each process and its threads: opening takes longer than a minute of speech does."""
+        """One for each process and its threads, since opening is slow."""
         with _opening:
             if (sha256, device) not in _opened:
                 _opened[sha256, device] = cls(content.tobytes(), device)
             return _opened[sha256, device]
 
     def run(self, frames: Array, bands_first: bool) -> Array:
-        """(R,) from (T, bands)."""
-        feed = {name: np.array([len(frames)], kind) for name, kind in self.lengths.items()}
-        feed[self.input] = np.ascontiguousarray((frames.T if bands_first else frames)[None], "float32")
+        """(B, R) from (B, T, bands)."""
+        count, length, _ = frames.shape
+        feed = {name: np.full(count, length, kind) for name, kind in self.lengths.items()}
+        feed[self.input] = np.ascontiguousarray(frames.swapaxes(1, 2) if bands_first else frames, "float32")
         try:
-            vector = np.asarray(self.session.run([self.output], feed)[0])
+            vectors = np.asarray(self.session.run([self.output], feed)[0])
         except Exception as error:
-            raise InputError(f"the network fails on {len(frames)} frames ({_cause(error)}).") from error
-        if vector.dtype.kind != "f" or vector.squeeze().ndim != 1:
-            raise InputError(f"{NO_SPEAKER_MODEL}: its output {self.output} has the shape {vector.shape}.")
-        if not np.isfinite(vector).all():
+            raise InputError(f"the network fails on {length} frames ({_cause(error)}).") from error
+        if vectors.dtype.kind != "f" or vectors.squeeze().ndim != 1 + (count > 1) or vectors.size % count:
+            raise InputError(f"{NO_SPEAKER_MODEL}: its output {self.output} has the shape {vectors.shape}.")
+        if not np.isfinite(vectors).all():
             raise InputError("the network gives values that are not finite. Check the file, and its front end.")
-        return vector.ravel().astype("float32")
+        return vectors.reshape(count, -1).astype("float32")

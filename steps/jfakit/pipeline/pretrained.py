@@ -16,6 +16,7 @@ from jfakit.files.onnx_graph import NO_EXTRA, NO_SPEAKER_MODEL, Graph
 from jfakit.pipeline.extractors.network import Network
 
 HUB = "hf://"
+BATCH = 4  # a tenth faster than 1, and more gains nothing
 MAX_BYTES = 2**31  # protobuf's limit
 # The metadata that sherpa-onnx's exports carry: each key's setting, and how its text is read.
 METADATA: dict[str, tuple[str, Any]] = {
@@ -86,6 +87,17 @@ def _try_out(network: Network) -> None:
         raise InputError(f"{NO_SPEAKER_MODEL}: it gives the probabilities of classes.")
 
 
+def _takes_batches(network: Network) -> bool:
+    """Some exports fix the batch at one, and some only seem to leave it free."""
+    windows = np.random.default_rng(0).standard_normal((2, network.sample_rate), "float32").cumsum(axis=1) / 1000
+    alone = np.array([network.vector(window, network.sample_rate) for window in windows])
+    try:
+        together = network.vectors(windows, network.sample_rate)
+    except InputError:
+        return False
+    return together.shape == alone.shape and np.abs(together - alone).max() < 1e-3 * np.abs(alone).max()
+
+
 def read_network(source: str | Path, settings: NetworkSettings) -> Network:
     try:
         path = _download(str(source)) if str(source).startswith(HUB) else Path(source)
@@ -97,7 +109,7 @@ def read_network(source: str | Path, settings: NetworkSettings) -> Network:
         _try_out(network)
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
-    return network
+    return replace(network, batch=BATCH) if _takes_batches(network) else network
 
 
 def load_extractor(source: str | Path, **settings: Any) -> Network:

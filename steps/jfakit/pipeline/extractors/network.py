@@ -1,6 +1,7 @@
 """Audio to a pretrained network's vectors, one for every few seconds of speech."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from jfakit.audio.read import Audio, resample
-from jfakit.devices import Array, Mapper
+from jfakit.devices import Array, Mapper, spans
 from jfakit.errors import UnusableAudioError
 from jfakit.features.filter_banks import FilterBanks
 from jfakit.features.pauses import HOPS_PER_SECOND, outside_pauses
@@ -29,6 +30,7 @@ class Network(Extractor):
     banks: FilterBanks
     bands_first: bool
     audio_rate: int  # it hears nothing above half of this
+    batch: int = 1  # windows at a time
 
     takes, gives, name = "audio", "frames", "network"
     device = "cpu"
@@ -51,9 +53,13 @@ class Network(Extractor):
     def identity(self) -> str:
         return f"{self.sha256} {self.banks!r} {self.audio_rate}"
 
+    def vectors(self, windows: Iterable[Array], rate: int) -> Array:
+        """(B, R) for windows of one length."""
+        features = [self.banks.features(resample(samples, rate, self.banks.sample_rate)) for samples in windows]
+        return self.graph.run(np.array(features), self.bands_first)
+
     def vector(self, samples: Array, rate: int) -> Array:
-        """(R,) for one window."""
-        return self.graph.run(self.banks.features(resample(samples, rate, self.banks.sample_rate)), self.bands_first)
+        return self.vectors([samples], rate)[0]
 
     def _frames(self, audio: Audio, channel: int) -> tuple[Array, Array]:
         audio = audio.at_most(self.audio_rate)
@@ -62,12 +68,13 @@ class Network(Extractor):
         kept = np.flatnonzero(outside_pauses(hops) if len(hops) else [])
         if len(kept) < LEAST_SPEECH:
             raise UnusableAudioError("it is silent, or too short. Check the file and the channel, or leave it out.")
-        windows = np.array_split(kept, max(round(len(kept) / WINDOW), 1))
-        samples = (hops[np.resize(window, max(len(window), LEAST_WINDOW))].ravel() for window in windows)
-        vectors = np.array([self.vector(each, audio.rate) for each in samples])
-        middles = slice(FRAME // 2, None, FRAME)
-        window_of_hop = np.arange(len(windows)).repeat(list(map(len, windows)))
-        return vectors[window_of_hop[middles]], kept[middles] * hop / audio.rate
+        count = max(round(len(kept) / WINDOW), 1)
+        length = len(kept) // count
+        windows = kept[: count * length].reshape(count, length)[:, np.arange(max(length, LEAST_WINDOW)) % length]
+        batches = (hops[windows[part]].reshape(part.stop - part.start, -1) for part in spans(count, self.batch))
+        vectors = np.vstack([self.vectors(batch, audio.rate) for batch in batches])
+        middles = np.arange(FRAME // 2, count * length, FRAME)
+        return vectors[middles // length], kept[middles] * hop / audio.rate
 
     def extract(self, recordings: Extracted) -> Extracted:
         speech, times = zip(*(self._frames(*each) for each in recordings.audio), strict=True)
