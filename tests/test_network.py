@@ -11,7 +11,7 @@ import kaldi_native_fbank
 import numpy as np
 import pytest
 import sherpa_onnx
-from onnx import helper
+from onnx import TensorProto, helper
 
 import jfakit
 from helpers import ROOT, SMALL, assert_same_scores, custom, remade, run, scores, speech
@@ -157,6 +157,17 @@ def test_a_file_that_is_no_speaker_model_gets_a_message(make, cause, tmp_path, m
     make(tmp_path / "a.onnx")
     with pytest.raises(jfakit.InputError, match=f"a.onnx: .*{cause}"):
         jfakit.load_extractor("a.onnx")
+
+
+def test_a_network_of_half_precision_is_given_that(tmp_path):
+    nodes = [helper.make_node("ReduceMax", ["x"], ["y"], axes=[1], keepdims=0)]
+    full, half = (
+        jfakit.load_extractor(
+            saved(tmp_path / f"{kind}.onnx", nodes, [tensor("x", ["B", "T", 80], kind)], [tensor("y", None, kind)])
+        )
+        for kind in (TensorProto.FLOAT, TensorProto.FLOAT16)
+    )
+    np.testing.assert_allclose(vector(half, speech()), vector(full, speech()), atol=1e-3)
 
 
 def test_a_hubs_file_is_read_through_its_cache(file, tmp_path):

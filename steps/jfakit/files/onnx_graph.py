@@ -11,6 +11,7 @@ from jfakit.devices import Array
 from jfakit.errors import InputError
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+FRAME_TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(double)": "float64"}
 LENGTH_TYPES = {"tensor(int64)": "int64", "tensor(int32)": "int32"}
 NO_EXTRA = "a network needs jfakit's extra 'neural'. In the checkout, run: pip install '.[neural]'"
 NO_SPEAKER_MODEL = "it is not a speaker network that turns filter banks into one vector"
@@ -57,10 +58,10 @@ class Graph:
         inputs = self.session.get_inputs()
         self.lengths = {each.name: LENGTH_TYPES[each.type] for each in inputs if each.type in LENGTH_TYPES}
         frames = [each for each in inputs if each.name not in self.lengths]
-        if [(each.type, len(each.shape)) for each in frames] != [("tensor(float)", 3)] or len(self.lengths) > 1:
-            taken = ", ".join(f"{each.name} {each.shape}" for each in inputs)
+        if [(each.type in FRAME_TYPES, len(each.shape)) for each in frames] != [(True, 3)] or len(self.lengths) > 1:
+            taken = ", ".join(f"{each.name} {each.shape} as {each.type}" for each in inputs)
             raise InputError(f"{NO_SPEAKER_MODEL}: it takes {taken or 'nothing'}, not (batch, frames, bands).")
-        self.input = frames[0].name
+        self.input, self.input_type = frames[0].name, FRAME_TYPES[frames[0].type]
         first, second = (size if isinstance(size, int) else 0 for size in frames[0].shape[1:])
         if first and second:
             raise InputError(f"it takes only inputs of {first} by {second}. Export it with a free number of frames.")
@@ -85,7 +86,7 @@ class Graph:
         """(B, R) from (B, T, bands)."""
         count, length, _ = frames.shape
         feed = {name: np.full(count, length, kind) for name, kind in self.lengths.items()}
-        feed[self.input] = np.ascontiguousarray(frames.swapaxes(1, 2) if bands_first else frames, "float32")
+        feed[self.input] = np.ascontiguousarray(frames.swapaxes(1, 2) if bands_first else frames, self.input_type)
         try:
             vectors = np.asarray(self.session.run([self.output], feed)[0])
         except Exception as error:

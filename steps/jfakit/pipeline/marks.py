@@ -54,9 +54,9 @@ def check_shared_clicks(files: Sequence[str], combs: Array, usual: float) -> Non
     if shared[worst := int(shared.argmax())] > limit:
         raise InputError(
             f"{files[worst]} and {files[-1]}: both have clicks or gaps at a fixed rate, as from a recorder that loses "
-            f"samples (their depth is {shared[worst]:.3f}; the limit is {limit:.3f}). That can make two people look "
-            "like one. Use a known recording from other equipment, or run jfakit validate on recordings that all have "
-            "them."
+            f"samples, or one distinct echo (the depth is {shared[worst]:.3f}; the limit is {limit:.3f}). That can "
+            "make two people look like one. Use a known recording from other equipment, or run jfakit validate on "
+            "recordings that all have it."
         )
 
 

@@ -17,6 +17,7 @@ from jfakit.pipeline.extractors.network import Network
 
 HUB = "hf://"
 BATCH = 4  # a tenth faster than 1, and more gains nothing
+MAX_DIMENSIONS = 2048  # more are likely a score for each of its training speakers
 MAX_BYTES = 2**31  # protobuf's limit
 # The metadata that sherpa-onnx's exports carry: each key's setting, and how its text is read.
 METADATA: dict[str, tuple[str, Any]] = {
@@ -81,6 +82,8 @@ def _try_out(network: Network) -> None:
     )
     if len(first) != len(second):
         raise InputError(f"{NO_SPEAKER_MODEL}: its output grows with the number of frames.")
+    if len(first) > MAX_DIMENSIONS:
+        raise InputError(f"{NO_SPEAKER_MODEL}: it gives {len(first)} values, and the limit is {MAX_DIMENSIONS}.")
     if np.array_equal(first, second):
         raise InputError(f"{NO_SPEAKER_MODEL}: it gives the same for any sound.")
     if all(np.isclose(vector.clip(0).sum(), 1) and vector.min() >= 0 for vector in (first, second)):
