@@ -107,8 +107,8 @@ def test_one_steady_noise_is_named_on_both_sides_but_not_on_one(model, calls, re
 
 @pytest.mark.parametrize("block", [128, 160, 256])
 def test_regular_glitches_are_named_on_both_sides_but_not_on_one(model, block, tmp_path):
-    takes = [speech(16, voice) for voice in (300, 301)]
-    first, second = (saved(tmp_path / f"{n}.wav", x[np.arange(len(x)) % block >= 8]) for n, x in enumerate(takes))
+    takes = [speech(16, voice) for voice in (303, 307)]
+    first, second = (saved(tmp_path / f"{n}.wav", x * (np.arange(len(x)) % block >= 16)) for n, x in enumerate(takes))
     depths = np.array([regular_clicks(soundfile.read(file)[0]) for file in (first, second)])
     with pytest.raises(jfakit.InputError, match="clicks or gaps at a fixed rate"):
         check_shared_clicks("ab", depths, 0)

@@ -99,6 +99,7 @@ def _compare_one(result: Result, exhibit: Exhibit, comparison: Comparison) -> Si
         summary_rows(sides.models)[0], summary_rows(sides.tests)[0], sex, model.clusters
     )
     discount = refusals.refuse_or_discount_atypical(model, [*of_suspect, exhibit], similar)
+    refusals.refuse_shared_clicks(calibrated, [*of_suspect, exhibit])
 
     def bounded(llr: float) -> float:
         log10_lr = llr / math.log(10)

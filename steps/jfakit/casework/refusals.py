@@ -54,6 +54,11 @@ def refuse_marked(calibrated: Calibrated, exhibits: Sequence[Exhibit]) -> None:
     survey = calibrated.survey
     check_marks(files, np.array([each.marks for each in screenings]), survey.marks if survey else None)
     check_shared_noise(files, np.array([each.background for each in screenings]), survey.shared_noise if survey else 0)
+
+
+def refuse_shared_clicks(calibrated: Calibrated, exhibits: Sequence[Exhibit]) -> None:
+    """After the checks for copies and loops, which have such a rhythm too."""
+    files, survey = [each.facts["file"] for each in exhibits], calibrated.survey
     combs = np.array([regular_clicks(each.narrow()) for each in exhibits])
     check_shared_clicks(files, combs, survey.clicks if survey else 0)
 

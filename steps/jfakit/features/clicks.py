@@ -13,7 +13,7 @@ RATE, STEP = 8000, 4  # of the samples; so many make one point of the envelope
 WINDOW, MAX_WINDOWS = 4096, 24  # points, which are 2 s
 LEVEL_POINTS = 101  # over which the envelope is levelled
 ORDER = 12  # of the linear predictor
-RATES_HZ = np.geomspace(12, 110, 4000)  # that are tried
+RATES_HZ = np.geomspace(12, 103, 4000)  # that are tried
 LINES = 8
 
 
@@ -46,7 +46,8 @@ def regular_clicks(samples: Array) -> Array:
     lines = np.interp(
         np.outer(RATES_HZ, np.arange(1, LINES + 1)), np.fft.rfftfreq(WINDOW, STEP / RATE), excess, right=0
     )
-    return np.sqrt(np.maximum(np.median(lines, axis=1), 0), dtype="float32")
+    weaker = np.sort(lines, axis=1)[:, LINES // 2 - 1]  # a steady voice has every second line of half its pitch
+    return np.sqrt(np.maximum(weaker, 0), dtype="float32")
 
 
 def shared_depth(first: Array, second: Array) -> Array:
