@@ -26,7 +26,8 @@ def versions(model: Model) -> dict[str, str]:
 def repeatability(model: Model, command: str, model_sha256: str) -> list[str]:
     facts = {"Model's SHA-256": model_sha256}
     for network in model.engine.networks:
-        facts |= {"Network's SHA-256": network.sha256, "Network's front end": str(network.banks)}
+        front_end = f"{network.banks}; from audio up to {network.audio_rate // 2} Hz"
+        facts |= {"Network's SHA-256": network.sha256, "Network's front end": front_end}
     facts["Versions"] = ", ".join(f"{name} {number}" for name, number in versions(model).items())
     return [
         page.heading("How to repeat this"),
