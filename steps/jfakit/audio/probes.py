@@ -22,11 +22,11 @@ def _coded(subtype: str, samples: Array) -> Array:
     return through_codec(at_peak(samples, 0.9), RATE, subtype)
 
 
-def _at_lowest_rate(container: str, subtype: str, samples: Array) -> Array:
+def _as_small_mp3(samples: Array) -> Array:
     import soundfile
 
     file = io.BytesIO()
-    soundfile.write(file, at_peak(samples, 0.9), RATE, subtype, format=container, compression_level=0.99)
+    soundfile.write(file, at_peak(samples, 0.9), RATE, "MPEG_LAYER_III", format="MP3", compression_level=0.99)
     return soundfile.read(io.BytesIO(file.getvalue()), dtype="float32")[0]
 
 
@@ -50,7 +50,7 @@ PROBES: dict[str, Callable[[Array], Array]] = {
     "deeper voices, or slowed speech": partial(_at_speed, 0.82),
     "speech from a mobile phone's codec": partial(_coded, "GSM610"),
     "coarsely coded speech": partial(_coded, "NMS_ADPCM_16"),
-    "speech from a small MP3 file": partial(_at_lowest_rate, "MP3", "MPEG_LAYER_III"),
+    "speech from a small MP3 file": _as_small_mp3,
     "speech with a narrower band": partial(_in_spectrum, lambda spectrum, _: spectrum.band_pass(400, 2800)),
     "noisier speech": partial(_in_spectrum, lambda spectrum, rng: spectrum.add_noise(8, rng)),
     "more reverberant speech": partial(_in_spectrum, lambda spectrum, rng: spectrum.convolve(random_room(RATE, rng))),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, combinations, islice, product
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
@@ -149,10 +149,12 @@ def compare(
             exhibit.reason = f"{exhibit.facts['file']}: {error}"
         return exhibit
 
-    roles = [[each] if isinstance(each, str | Path | Recording) else each for each in (known, controls, questioned)]
-    exhibits = iter(list(Executor(min(available_cores(), MAX_THREADS)).threads(read, chain(*roles))))
-    of_known, of_controls, of_questioned = (list(islice(exhibits, len(role))) for role in roles)
-    result = Result(model, case, of_known, of_controls, of_questioned)
+    known, controls, questioned = (
+        [each] if isinstance(each, str | Path | Recording) else list(each) for each in (known, controls, questioned)
+    )
+    exhibits = list(Executor(min(available_cores(), MAX_THREADS)).threads(read, known + controls + questioned))
+    first, second = len(known), len(known) + len(controls)
+    result = Result(model, case, exhibits[:first], exhibits[first:second], exhibits[second:])
     if not result.known or not result.questioned or len(result.controls) == 1:
         raise InputError(
             "a comparison needs a known and a questioned recording; the density ratio needs two or more controls."

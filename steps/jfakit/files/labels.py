@@ -62,10 +62,10 @@ def _turns(path: Path, tier: list[Interval]) -> list[Interval]:
 def _without(ranges: list[Times], others: list[Interval]) -> list[Times]:
     """Another label within a range, or across its edge, marks another speaker or a disturbance. One that encloses the
     range is a heading."""
-    kept = []
+    kept, others = [], sorted(others)
     for start, end in ranges:
         clear_from = start
-        for first, last, *_ in sorted(others):
+        for first, last, *_ in others:
             if first < end and last > start and not (first <= start and last >= end):
                 kept.append((clear_from, first))
                 clear_from = max(clear_from, last)

@@ -23,7 +23,7 @@ MARKS = {
 }
 ALSO = 0.6  # of the limit for both: the other side has the mark too if it has this much
 SHARED_NOISE_DB, NOISE_HEADROOM = 1.25, 1.5  # ordinary pairs have under 0.4, and one in 1,000 noisy calls has 1.2
-SHARED_CLICKS = 0.012  # one ordinary pair in 150 has as much
+SHARED_CLICKS = 0.012  # one ordinary pair in 300 has as much
 
 
 def usual_marks(marks: Array) -> Array:
