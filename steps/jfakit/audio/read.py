@@ -109,10 +109,12 @@ def resample(samples: Array, rate: float, new_rate: float) -> Array:
 def _blocks(sound: Any) -> Iterator[Array]:
     import soundfile
 
+    is_short = sound.subtype == "PCM_16"  # which NumPy converts four times as fast as libsndfile does
     try:
         with sound:
-            while len(block := sound.read(max((1 << 19) // sound.channels, 1), dtype="float32", always_2d=True)):
-                yield block
+            size = max((1 << 19) // sound.channels, 1)
+            while len(block := sound.read(size, dtype="int16" if is_short else "float32", always_2d=True)):
+                yield block * np.float32(2**-15) if is_short else block
     except soundfile.LibsndfileError as error:
         raise DamagedAudioError(f"it is damaged ({error.error_string.strip('. ')}). Copy the file again.") from error
 
@@ -164,7 +166,7 @@ def _read_track(track: Track, rate: int) -> Audio:
             raise DamagedAudioError("it holds samples that are not finite. Export it again as 16-bit PCM.")
         channels = block.shape[1]
         stream = stream or (soxr.ResampleStream(track.rate, rate, channels) if rate != track.rate else None)
-        data += (stream.resample_chunk(block) if stream else block).tobytes()
+        data += np.ascontiguousarray(stream.resample_chunk(block) if stream else block).data
     if stream:
         data += stream.resample_chunk(np.zeros((0, channels), np.float32), last=True).tobytes()
     return Audio(np.frombuffer(data, "float32").reshape(-1, channels).T, rate, track.rate, track.decoder)

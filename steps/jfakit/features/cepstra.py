@@ -74,7 +74,7 @@ def filter_energies(samples: Array, rate: int, settings: Features, *others: Feat
 
 
 def mean_rows(values: Array, chosen: Array) -> Array:
-    return chosen.astype(np.float32) @ values / np.count_nonzero(chosen)
+    return chosen.astype(np.float32) @ values / int(np.count_nonzero(chosen))  # NumPy's integer would give float64
 
 
 def without_noise(energies: Array, loudness: Array, audible: Array) -> Array:
@@ -85,7 +85,7 @@ def without_noise(energies: Array, loudness: Array, audible: Array) -> Array:
 
 def cepstra(energies: Array, settings: Features) -> Array:
     """(T, 1 + n): c0 to cn. Overwrites `energies`."""
-    compressed = np.log(np.maximum(energies, FLOOR, out=energies), out=energies)
+    compressed = np.log(energies.clip(FLOOR, np.inf, out=energies), out=energies)
     if settings.root:
         compressed *= np.float32(settings.root)
         np.exp(compressed, out=compressed)

@@ -14,8 +14,10 @@ def _energy_gaussians(quantiles: Array) -> tuple[Array, Array]:
     powers = np.stack([np.ones_like(quantiles), quantiles, quantiles**2])
     weights, means, variances = np.full(3, 1 / 3), np.array([-2.0, 0.0, 2.0]), np.ones(3)
     for _ in range(10):
-        density = np.exp((quantiles - means[:, None]) ** 2 * (-0.5 / variances)[:, None])
-        density *= (weights / np.sqrt(variances))[:, None]
+        slopes = means / variances
+        constants = np.log(weights) - 0.5 * (np.log(variances) + means * slopes)
+        logs = np.array([constants, slopes, -0.5 / variances]).T @ powers
+        density = np.exp(logs.astype("float32"))
         density += 1e-30
         weights, first, second = powers @ (density / density.sum(axis=0)).T
         means = first / weights
