@@ -98,6 +98,31 @@ def test_the_low_rank_update_is_equations_2_13_to_2_16():
     assert sums.objective == pytest.approx(objective, rel=1e-4)
 
 
+def test_the_update_of_a_gaussian_that_few_speakers_use_is_solved_in_full_precision():
+    rng = np.random.default_rng(0)
+    factors = [rng.normal(size=(40, speakers)) for speakers in (400, 3, 0)]
+    moments = np.array([each @ each.T for each in factors], "float32")
+    cross = rng.normal(size=(40, 3, DIM)).astype("float32")
+    sums = lowrank.LowRankSums(lowrank.pack(moments), cross.reshape(40, -1), None, None, 1, np.ones(3), None, 0)
+    ridged = moments.astype(float) * (1 + 1e-5 * np.eye(40)) + lowrank.RIDGE * np.eye(40)
+    found = lowrank.maximise(sums).reshape(cross.shape).swapaxes(0, 1)
+    for own, expected in zip(found, np.linalg.solve(ridged, cross.swapaxes(0, 1)), strict=True):
+        assert np.linalg.norm(own - expected) < 1e-5 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("parts", [(0, 2, 0.3), (3, 2, 0), (3, 2, 0.3)])
+def test_us_update_is_that_of_each_recordings_residual(parts):
+    model = planted.model(*parts)
+    batch = planted.draw(model, [3, 3, 1, 6, 2, 2])
+    weights = np.linspace(0.5, 1.5, 17, dtype="float32")
+    batch = replace(batch, stats=replace(batch.stats, second=None), weights=weights)
+    inference = Inference(model)
+    offsets = inference.speaker_offsets(inference.posterior(batch, em.TOLERANCE))
+    sums = lowrank.expect(inference.channels, batch.stats.minus(offsets.repeat(batch.sizes, axis=0)), weights)
+    found = em.iterate(model, "channels", InMemory([batch]), em.Update(divergence=False))[0]
+    np.testing.assert_allclose(found.channels, lowrank.maximise(sums), atol=1e-4)
+
+
 @pytest.mark.parametrize("passes", [0, 2])
 def test_lfa_and_the_ivector_extractor_recover_planted_subspaces(passes):
     truth, trainer = planted.model(0, 2).with_relevance(14), Trainer()

@@ -14,6 +14,7 @@ from jfakit.errors import InputError
 type Array = np.ndarray[Any, np.dtype[Any]]  # CuPy's arrays pass for these: the code uses what the two share
 type Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
 BRANCHES = 4
+LARGE = {"large": True}  # a dataclass field's metadata
 ELIMINATED_UP_TO = 16  # rows; below this, products of halves cost more to start than to do
 
 
@@ -91,10 +92,10 @@ def summed[T](parts: Iterable[T]) -> T:
 
 
 def widened[T](sums: T) -> T:
-    """In float64, for the M-step."""
-    return type(sums)(
-        **{name: own.astype("float64") if hasattr(own, "astype") else own for name, own in vars(sums).items()}
-    )
+    """In float64, for the M-step; but for the fields that are marked LARGE, which it widens itself where it must."""
+    small = [field.name for field in dataclasses.fields(sums) if field.metadata != LARGE]  # type: ignore[arg-type]
+    wide = {name: own.astype("float64") for name in small if hasattr(own := getattr(sums, name), "astype")}
+    return type(sums)(**vars(sums) | wide)
 
 
 def _eliminated(matrices: Array) -> Array:
@@ -110,14 +111,14 @@ def _eliminated(matrices: Array) -> Array:
     return rows.transpose(2, 0, 1)
 
 
-def inverse_cholesky(matrices: Array) -> Array:
-    """Lower-triangular W with W A W' = I, for a batch (B, R, R) of positive definite A.
+def inverse_cholesky(matrices: Array, zeros: Array | None = None) -> Array:
+    """Lower-triangular W with W A W' = I, for a batch (B, R, R) of positive definite A; in `zeros`, if given.
 
     Recursion on halves turns the work into batched matrix products. That matches LAPACK's speed, runs on either
     device, and releases the interpreter lock.
     """
     xp = namespace(matrices)
-    result = xp.zeros(matrices.shape, matrices.dtype)
+    result = xp.zeros(matrices.shape, matrices.dtype) if zeros is None else zeros
 
     def fill(a: Array, w: Array) -> None:
         if a.shape[1] <= ELIMINATED_UP_TO:
@@ -127,10 +128,11 @@ def inverse_cholesky(matrices: Array) -> Array:
         top, bottom = w[:, :half, :half], w[:, half:, half:]
         fill(a[:, :half, :half], top)
         below = a[:, half:, :half] @ top.swapaxes(1, 2)
-        rest = below @ below.swapaxes(1, 2)
-        fill(xp.subtract(a[:, half:, half:], rest, out=rest), bottom)
-        below *= -1
-        w[:, half:, :half] = bottom @ (below @ top)
+        negated = -below
+        rest = negated @ below.swapaxes(1, 2)
+        rest += a[:, half:, half:]
+        fill(rest, bottom)
+        xp.matmul(bottom, xp.matmul(negated, top, out=below), out=w[:, half:, :half])
 
     fill(matrices, result)
     return result
@@ -174,7 +176,7 @@ def softmax_product(left: Array, right: Array) -> tuple[Array, Array, Array]:
         if columns >= PRUNED_FROM:
             logs = xp.where(logs < -PRUNED_BELOW, -xp.inf, logs)
         else:
-            xp.maximum(logs, -40, out=logs)  # denormal numbers would slow the next product
+            xp.clip(logs, -40, 0, out=logs)  # denormal numbers would slow the next product
         xp.exp(logs, out=logs)
         return logs, logs @ xp.ones(columns, logs.dtype), best
     from scipy.sparse import csr_array

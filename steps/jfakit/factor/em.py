@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from jfakit.devices import Mapper, namespace
+from jfakit.devices import Array, Mapper, namespace
 from jfakit.errors import InputError
 from jfakit.factor import diagonal, lowrank
-from jfakit.factor.factor_model import FactorModel, Inference
+from jfakit.factor.factor_model import FactorModel, Inference, Posterior
 from jfakit.gmm.stats import SpeakerBatch, Stats, times_counts
 from jfakit.gmm.training import Batches
 
@@ -43,44 +43,65 @@ def _log_likelihood_at_mean(model: FactorModel, stats: Stats) -> float:
     return float((0.5 * (second - centred) - times_counts(counts, xp.log(model.scale))).sum())
 
 
-def _residual(inference: Inference, part: Part, batch: SpeakerBatch) -> tuple[Stats, float]:
-    """The statistics less what the other parts explain, grouped for `part`; and those parts' share of the objective."""
-    model, stats, grouping = inference.model, batch.stats, batch.grouping()
-    xp = namespace(stats.first)
-    present = {"voices": inference.rank, "channels": len(model.channels), "diagonal": inference.has_diagonal}
-    others = [name for name, there in present.items() if there and name != part]
-    objective = 0.0
-    if others:
-        posterior, counts = inference.posterior(batch, TOLERANCE), grouping.sum(stats.counts)
-        offsets = xp.zeros((1, 1), "float32")
-        penalties = []  # squared factors, and the log determinants of their precisions
-        if "voices" in others:
-            offsets = posterior.y @ model.voices
-            penalties += [posterior.y**2, inference.voices.precision(counts).log_determinants()]
-        if "diagonal" in others:
-            offsets = offsets + posterior.z * model.diagonal
-            penalties += [posterior.z**2, xp.log(diagonal.precision(model.diagonal, counts))]
-        offsets = offsets if others == ["channels"] else grouping.spread(offsets)
-        if "channels" in others:
-            offsets = offsets + posterior.x @ model.channels
-            penalties += [posterior.x**2, inference.channels.precision(stats.counts).log_determinants()]
-        before, stats = stats, stats.minus(offsets)
-        fit = (offsets[:, None] @ before.first[:, :, None]) + (offsets[:, None] @ stats.first[:, :, None])
-        objective = 0.5 * (
-            float(fit.sum(dtype="float64")) - sum(float(each.sum(dtype="float64")) for each in penalties)
-        )
-    return stats if part == "channels" else stats.pooled(grouping), objective
+def _prior_cost(inference: Inference, part: Part, posterior: Posterior, counts: Array) -> float:
+    """Of all parts but `part`: half their squared factors, and the log determinants of their precisions."""
+    xp, model, pooled_counts = namespace(counts), inference.model, posterior.pooled.counts
+    terms = []
+    if inference.rank and part != "voices":
+        terms += [posterior.y**2, inference.voices.precision(pooled_counts).log_determinants()]
+    if inference.has_diagonal and part != "diagonal":
+        terms += [posterior.z**2, xp.log(diagonal.precision(model.diagonal, pooled_counts))]
+    if len(model.channels) and part != "channels":
+        terms += [posterior.x**2, inference.channels.precision(counts).log_determinants()]
+    return 0.5 * sum(float(each.sum(axis=-1).sum(dtype="float64")) for each in terms)
+
+
+def _fit(offsets: Array, before: Stats, after: Stats) -> float:
+    """How much the log likelihood gains as the statistics are centred on `offsets`."""
+    twice = offsets[:, None] @ before.first[:, :, None] + offsets[:, None] @ after.first[:, :, None]
+    return 0.5 * float(twice.sum(dtype="float64"))
+
+
+def _expect_channels(inference: Inference, batch: SpeakerBatch) -> lowrank.LowRankSums:
+    """On the statistics less each speaker's Vy + Dz."""
+    stats, weights = batch.stats, batch.weights
+    if not (inference.rank or inference.has_diagonal):
+        return lowrank.expect(inference.channels, stats, weights)
+    posterior = inference.posterior(batch, TOLERANCE)
+    offsets, equations = inference.speaker_offsets(posterior), posterior.equations
+    if equations and equations.apart and stats.second is None:  # the sums are linear in F, so no residual is formed
+        projection = equations.projection - equations.onto_channels(offsets)
+        sums = lowrank.expect_given(equations.each, projection, stats, weights)
+        x = equations.each.solve(projection)
+        sums.cross -= equations.crossed(x if weights is None else weights[:, None] * x, offsets)
+    else:
+        sums = lowrank.expect(inference.channels, stats.minus(batch.grouping().spread(offsets)), weights)
+    sums.objective += _fit(offsets, posterior.pooled, posterior.pooled.minus(offsets))
+    sums.objective -= _prior_cost(inference, "channels", posterior, stats.counts)
+    return sums
+
+
+def _expect_speakers(inference: Inference, part: Part, batch: SpeakerBatch) -> Any:
+    """For V or D, on each speaker's statistics less what the other parts explain."""
+    model, stats, grouping, objective = inference.model, batch.stats, batch.grouping(), 0.0
+    has_other = inference.has_diagonal if part == "voices" else inference.rank
+    if has_other or len(model.channels):
+        posterior = inference.posterior(batch, TOLERANCE)
+        offsets = posterior.x @ model.channels
+        if has_other:
+            offsets += grouping.spread(posterior.z * model.diagonal if part == "voices" else posterior.y @ model.voices)
+        stats = stats.minus(offsets)
+        objective = _fit(offsets, batch.stats, stats) - _prior_cost(inference, part, posterior, stats.counts)
+    pooled = stats.pooled(grouping)
+    sums = lowrank.expect(inference.voices, pooled) if part == "voices" else diagonal.expect(model.diagonal, pooled)
+    sums.objective += objective
+    return sums
 
 
 def _expect(inference: Inference, part: Part, batch: SpeakerBatch) -> Any:
-    model = inference.model
-    stats, others = _residual(inference, part, replace(batch, stats=model.centred(batch.stats)))
-    sums: Any
-    if part == "diagonal":
-        sums = diagonal.expect(model.diagonal, stats)
-    else:
-        sums = lowrank.expect(getattr(inference, part), stats, batch.weights if part == "channels" else None)
-    sums.objective += others + _log_likelihood_at_mean(model, batch.stats)
+    centred = replace(batch, stats=inference.model.centred(batch.stats))
+    sums = _expect_channels(inference, centred) if part == "channels" else _expect_speakers(inference, part, centred)
+    sums.objective += _log_likelihood_at_mean(inference.model, batch.stats)
     return sums
 
 

@@ -56,6 +56,8 @@ class Posterior:
     y: Array  # (speakers, Rs)
     z: Array  # (speakers, CD)
     x: Array  # (recordings, Rc)
+    pooled: Stats  # one row per speaker
+    equations: Equations | None  # which y and x solve
 
 
 class Inference:
@@ -89,11 +91,11 @@ class Inference:
         pooled = stats.pooled(grouping)
         z_variance = 1 / diagonal.precision(model.diagonal, pooled.counts)
         y, x = xp.zeros((len(grouping), 0), "float32"), xp.zeros((len(stats), 0), "float32")
-        unexplained = pooled.first
+        unexplained, equations = pooled.first, None
         if self.rank or len(model.channels):
             sessions = self.channels if len(model.channels) else None
-            equations = Equations(self.both, sessions, model.diagonal, z_variance, stats.counts, grouping)
-            y, x = equations.solve(stats.first, pooled.first, tolerance)
+            equations = Equations(self.both, sessions, model.diagonal, z_variance, stats, grouping)
+            y, x = equations.solve(pooled.first, tolerance)
             if self.has_diagonal:
                 unexplained = unexplained - equations.explained(y @ model.voices, x)
-        return Posterior(y, z_variance * model.diagonal * unexplained, x)
+        return Posterior(y, z_variance * model.diagonal * unexplained, x, pooled, equations)

@@ -5,8 +5,8 @@ of speakers at once. Each step works on one supervector per speaker, however man
 """
 
 from jfakit.devices import Array, namespace
-from jfakit.factor.lowrank import Subspace, unpack
-from jfakit.gmm.stats import Grouping, times_counts
+from jfakit.factor.lowrank import Precision, Subspace, unpack
+from jfakit.gmm.stats import Grouping, Stats, times_counts
 
 MAX_STEPS = 100
 Factors = tuple[Array, Array]  # y (speakers, Rs) and x (recordings, Rc)
@@ -21,13 +21,14 @@ class Equations:
         channels: Subspace | None,
         diagonal: Array,
         z_variance: Array,
-        counts: Array,
+        stats: Stats,
         grouping: Grouping,
     ) -> None:
-        xp, gaussians = namespace(counts), counts.shape[1]
+        xp, counts, gaussians = namespace(stats.counts), stats.counts, stats.counts.shape[1]
         self.rank = both.rank - (channels.rank if channels else 0)
         self.voices, self.channels = both.loadings[: self.rank], both.loadings[self.rank :]
-        self.counts, self.pooled_counts, self.grouping = counts, grouping.sum(counts), grouping
+        self.pooled_counts, self.grouping = grouping.sum(counts), grouping
+        self.projection = stats.first @ self.channels.T  # U' F
         self.z_variance, self.absorbed = z_variance, z_variance * diagonal**2  # Dz is `absorbed` times the residual
 
         # The preconditioner solves exactly for y and for an x that a speaker's recordings share, as if d were constant
@@ -37,36 +38,54 @@ class Equations:
         prior[:, self.rank :] = xp.asarray(grouping.sizes, "float32")[:, None]
         self.shared = both.precision(effective, prior)
         self.apart = bool(channels) and not grouping.single
-        if channels and self.apart:
-            self.each = channels.precision(counts)
-            self.together = channels.precision(self.pooled_counts, prior[:, self.rank :])
-            self.padded_counts = grouping.padded(counts)  # (speakers, H, C)
-            self.per_gaussian = self.channels.reshape(channels.rank, gaussians, -1).swapaxes(0, 1)  # (C, Rc, D)
         per_gaussian = diagonal.reshape(gaussians, -1)
         self.exact = not self.apart and bool((per_gaussian == per_gaussian[:, :1]).all())
-        if not self.exact:
-            self.products = unpack(counts @ channels.gram, channels.rank) if channels else xp.zeros((len(counts), 0, 0))
+        self.products = xp.zeros((len(counts), 0, 0))
+        if channels and not self.exact:
+            packed = counts @ channels.gram
+            self.products = unpack(packed, channels.rank)  # U' N U
+        if channels and self.apart:
+            self.together = Precision.of(grouping.sum(packed), channels.rank, prior[:, self.rank :])
+            self.each = Precision.of(packed, channels.rank)
+            self.padded_counts = grouping.padded(counts)  # (speakers, H, C)
+            self.per_gaussian = channels.per_gaussian
+
+    def _by_gaussian(self, supervectors: Array) -> Array:
+        """(C, speakers, D), a view."""
+        return supervectors.reshape(len(supervectors), len(self.per_gaussian), -1).swapaxes(0, 1)
+
+    def _counted(self, x: Array) -> Array:
+        """(C, speakers, Rc): the sum of N x over each speaker's recordings."""
+        xp = namespace(x)
+        sums = xp.empty((len(self.per_gaussian), len(self.grouping), x.shape[1]), x.dtype)
+        xp.matmul(self.padded_counts.swapaxes(1, 2), self.grouping.padded(x), out=sums.swapaxes(0, 1))
+        return sums
+
+    def crossed(self, x: Array, supervectors: Array) -> Array:
+        """(Rc, CD): the sum over the recordings of x times N times the speaker's supervector."""
+        return (
+            (self._counted(x).swapaxes(1, 2) @ self._by_gaussian(supervectors)).swapaxes(0, 1).reshape(x.shape[1], -1)
+        )
 
     def explained(self, voice_offsets: Array, x: Array) -> Array:
         """(speakers, CD): the sum of N (Vy + Ux) over each speaker's recordings."""
         if not self.apart:
             return times_counts(self.pooled_counts, voice_offsets + x @ self.channels if x.shape[1] else voice_offsets)
-        weighted = self.padded_counts.swapaxes(1, 2) @ self.grouping.padded(x)  # (speakers, C, Rc)
-        sessions = (weighted.swapaxes(0, 1) @ self.per_gaussian).swapaxes(0, 1).reshape(len(weighted), -1)
+        sessions = (self._counted(x) @ self.per_gaussian).swapaxes(0, 1).reshape(len(self.grouping), -1)
         return sessions + times_counts(self.pooled_counts, voice_offsets) if self.rank else sessions
 
-    def _onto_channels(self, supervectors: Array) -> Array:
+    def onto_channels(self, supervectors: Array) -> Array:
         """(recordings, Rc): U' N of each recording times its speaker's supervector."""
         if not self.apart:
             return self.grouping.spread(times_counts(self.pooled_counts, supervectors) @ self.channels.T)
-        blocks = supervectors.reshape(len(supervectors), len(self.per_gaussian), -1).swapaxes(0, 1)
-        return self.grouping.unpadded(self.padded_counts @ (blocks @ self.per_gaussian.swapaxes(1, 2)).swapaxes(0, 1))
+        blocks = self._by_gaussian(supervectors) @ self.per_gaussian.swapaxes(1, 2)
+        return self.grouping.unpadded(self.padded_counts @ blocks.swapaxes(0, 1))
 
     def _apply(self, y: Array, x: Array) -> Factors:
         voice_offsets = y @ self.voices
         explained = self.explained(voice_offsets, x)
         own = (self.products @ x[:, :, None])[:, :, 0].astype("float32")
-        return y + (self.z_variance * explained) @ self.voices.T, x + own + self._onto_channels(
+        return y + (self.z_variance * explained) @ self.voices.T, x + own + self.onto_channels(
             voice_offsets - self.absorbed * explained
         )
 
@@ -84,10 +103,10 @@ class Equations:
     def _step(self, a: Factors, size: Array, b: Factors) -> Factors:
         return a[0] + size * b[0], a[1] + self.grouping.spread(size) * b[1]
 
-    def solve(self, first: Array, pooled_first: Array, tolerance: float) -> Factors:
+    def solve(self, pooled_first: Array, tolerance: float) -> Factors:
         residual = (
             (self.z_variance * pooled_first) @ self.voices.T,
-            first @ self.channels.T - self._onto_channels(self.absorbed * pooled_first),
+            self.projection - self.onto_channels(self.absorbed * pooled_first),
         )
         direction = self._precondition(*residual)
         if self.exact:

@@ -3,14 +3,17 @@
 Eigenvoices, eigenchannels and the i-vector matrix are this update on different groupings and residuals.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
-from jfakit.devices import Array, Mapper, inverse_cholesky, namespace, spans
+import numpy as np
+
+from jfakit.devices import LARGE, Array, Mapper, inverse_cholesky, namespace, spans
 from jfakit.gmm.stats import Stats
 
 RIDGE = 1e-6  # keeps the update of a Gaussian that saw no frames defined
+WELL_CONDITIONED = 300  # up to this product of a diagonal entry and its inverse's, float32 solves the M-step
 
 
 @cache
@@ -42,6 +45,17 @@ class Precision:
     """A batch of posterior precisions l = I + W' N W, held as inverse Cholesky factors."""
 
     root: Array  # (B, R, R)
+
+    @classmethod
+    def of(cls, packed: Array, rank: int, prior: Array | None = None) -> Precision:
+        """From W' N W, which it overwrites. `prior` (B, R) is the diagonal of the prior precision, if that is not 1."""
+        xp = namespace(packed)
+        steps = xp.arange(rank)
+        packed[:, steps * (steps + 3) // 2] += 1 if prior is None else prior
+        root = xp.zeros((len(packed), rank, rank), "float32")
+        for part in _blocks(len(packed), rank, root):
+            inverse_cholesky(unpack(packed[part], rank), root[part])
+        return cls(root)
 
     def solve(self, vectors: Array) -> Array:
         return ((self.root @ vectors[:, :, None]).swapaxes(1, 2) @ self.root)[:, 0]
@@ -75,15 +89,14 @@ class Subspace:
     def leading(self, rank: int) -> Subspace:
         return Subspace(self.loadings[:rank], self.gram[:, : rank * (rank + 1) // 2])
 
+    @cached_property
+    def per_gaussian(self) -> Array:
+        """(C, R, D)."""
+        blocks = self.loadings.reshape(self.rank, len(self.gram), -1).swapaxes(0, 1)
+        return namespace(blocks).ascontiguousarray(blocks)
+
     def precision(self, counts: Array, prior: Array | None = None) -> Precision:
-        """`prior` (B, R) is the diagonal of the prior precision, if that is not 1."""
-        xp, packed = namespace(counts), counts @ self.gram
-        steps = xp.arange(self.rank)
-        packed[:, steps * (steps + 3) // 2] += 1 if prior is None else prior
-        root = xp.empty((len(counts), self.rank, self.rank), "float32")
-        for part in _blocks(len(counts), self.rank, root):
-            root[part] = inverse_cholesky(unpack(packed[part], self.rank))
-        return Precision(root)
+        return Precision.of(counts @ self.gram, self.rank, prior)
 
     def factors(self, stats: Stats) -> Array:
         """(B, R) posterior means (2.2.2.1)."""
@@ -92,8 +105,8 @@ class Subspace:
 
 @dataclass
 class LowRankSums:
-    weighted_moment: Array  # (C, R(R+1)/2), eq. 2.13
-    cross: Array  # (R, CD), eq. 2.14
+    weighted_moment: Array = field(metadata=LARGE)  # (C, R(R+1)/2), eq. 2.13
+    cross: Array = field(metadata=LARGE)  # (R, CD), eq. 2.14
     mean: Array  # (R,), eq. 2.20 times the count
     moment: Array  # (R(R+1)/2,), eq. 2.21 likewise
     count: float
@@ -104,12 +117,15 @@ class LowRankSums:
 
 def expect(subspace: Subspace, stats: Stats, weights: Array | None = None) -> LowRankSums:
     """The E-step, with one hidden vector per row of `stats`. The objective is the gain over loadings of zero."""
-    xp = namespace(stats.counts)
-    precision = subspace.precision(stats.counts)
-    projection = stats.first @ subspace.loadings.T
+    return expect_given(subspace.precision(stats.counts), stats.first @ subspace.loadings.T, stats, weights)
+
+
+def expect_given(precision: Precision, projection: Array, stats: Stats, weights: Array | None) -> LowRankSums:
+    """`expect`, where each row's precision and W' F are known."""
+    xp, rank = namespace(projection), projection.shape[1]
     means = precision.solve(projection)
-    moments = xp.empty((len(stats), subspace.gram.shape[1]), "float32")
-    for part in _blocks(len(stats), subspace.rank, moments):
+    moments = xp.empty((len(stats), rank * (rank + 1) // 2), "float32")
+    for part in _blocks(len(stats), rank, moments):
         stacked = xp.concatenate([precision.root[part], means[part, None]], axis=1)  # its square is cov + mean mean'
         moments[part] = pack(stacked.swapaxes(1, 2) @ stacked)
     weights = xp.ones(len(stats), "float32") if weights is None else weights
@@ -127,6 +143,21 @@ def expect(subspace: Subspace, stats: Stats, weights: Array | None = None) -> Lo
     )
 
 
+def _solved(packed: Array, right: Array) -> Array:
+    """(B, R, D). Matrices that float32 cannot be trusted with are solved again in float64."""
+    xp, rank = namespace(packed), right.shape[1]
+    matrices, steps = unpack(packed, rank), xp.arange(rank)
+    # The factor covers the rounding error of the float32 products that were summed.
+    matrices[:, steps, steps] = diagonal = matrices[:, steps, steps] * (1 + 1e-5) + RIDGE
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        root = inverse_cholesky(matrices)
+        solved = root.swapaxes(1, 2) @ (root @ right)
+        is_sound = (diagonal * xp.einsum("bij,bij->bj", root, root)).max(axis=1) < WELL_CONDITIONED
+    if packed.dtype == "float32" and len(again := xp.flatnonzero(~is_sound)):
+        solved[again] = _solved(packed[again].astype("float64"), right[again].astype("float64"))
+    return solved
+
+
 def maximise(sums: LowRankSums, mapper: Mapper = map) -> Array:
     """New loadings by eq. 2.16, a block of Gaussians at a time."""
     xp, rank, gaussians = namespace(sums.cross), len(sums.cross), len(sums.frames)
@@ -134,11 +165,8 @@ def maximise(sums: LowRankSums, mapper: Mapper = map) -> Array:
     loadings = xp.empty(cross.shape, "float32")
 
     def solve(part: slice) -> None:
-        matrices = unpack(sums.weighted_moment[part], rank)
-        matrices[:, xp.arange(rank), xp.arange(rank)] *= 1 + 1e-5  # the rounding error of float32 products
-        matrices[:, xp.arange(rank), xp.arange(rank)] += RIDGE
-        root = inverse_cholesky(matrices)
-        loadings[:, part] = (root.swapaxes(1, 2) @ (root @ cross[:, part].swapaxes(0, 1))).swapaxes(0, 1)
+        right = xp.ascontiguousarray(cross[:, part].swapaxes(0, 1))
+        loadings[:, part] = _solved(sums.weighted_moment[part], right).swapaxes(0, 1)
 
     list(mapper(solve, _blocks(gaussians, rank, loadings)))
     return loadings.reshape(rank, -1)

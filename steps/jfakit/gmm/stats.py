@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from jfakit.devices import Array, namespace
 from jfakit.gmm.mixture import Gmm
@@ -56,7 +57,14 @@ class Grouping:
         if self.single:
             return rows
         xp = namespace(rows)
-        return (xp.arange(len(self))[:, None] == self.owner).astype(rows.dtype) @ rows
+        table = rows.reshape(len(rows), -1)
+        totals, row, group = xp.empty((len(self), 1, table.shape[1]), rows.dtype), 0, 0
+        for size, alike in groupby(self.sizes):
+            count = len(list(alike))
+            run = table[row : row + count * size].reshape(count, size, table.shape[1])
+            xp.matmul(xp.ones((1, size), rows.dtype), run, out=totals[group : group + count])
+            row, group = row + count * size, group + count
+        return totals.reshape(len(self), *rows.shape[1:])
 
     def mean(self, rows: Array) -> Array:
         return rows if self.single else self.sum(rows) / namespace(rows).asarray(self.sizes, rows.dtype)[:, None]

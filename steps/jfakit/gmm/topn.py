@@ -38,7 +38,7 @@ class Alignment:
             logs = expanded[part] @ ubm.coefficients
             rows = xp.arange(len(logs))[:, None]
             logs -= logs[rows, logs.argmax(axis=1)[:, None]]
-            density = xp.exp(xp.maximum(logs, -80, out=logs), out=logs)
+            density = xp.exp(xp.clip(logs, -80, 0, out=logs), out=logs)
             chosen[part] = best = largest_columns(density, top)
             posterior[part] = density[rows, best] / (density @ ones)[:, None]
 
