@@ -3,6 +3,7 @@ from dataclasses import replace
 import kaldi_native_fbank as knf
 import numpy as np
 import pytest
+from scipy.ndimage import uniform_filter1d
 
 from helpers import ROOT, speech
 from jfakit.audio.channels import Setup, record
@@ -13,7 +14,7 @@ from jfakit.errors import UnusableAudioError
 from jfakit.features import cepstra, quality, spectra
 from jfakit.features.frontend import extract
 from jfakit.features.pitch import pitch_features
-from jfakit.features.selection import runs, select_speech
+from jfakit.features.selection import quantiles, runs, select_speech
 
 
 def front_end(*names):
@@ -49,7 +50,7 @@ def test_mfcc_with_kaldis_settings_are_kaldis(rate, window):
         energy_orders=(0,),
         lifter=22,
     )
-    ours = cepstra.cepstra(cepstra.filter_energies(samples, rate, settings)[0], settings)
+    ours = cepstra.cepstra(cepstra.compress(cepstra.filter_energies(samples, rate, settings)[0], 0), settings)
     ours[:, 0] = spectra.log_energy(spectra.frame_view(samples, *cepstra.frame_sizes(settings, rate)))
     np.testing.assert_allclose(ours, expected, atol=5e-3)
 
@@ -140,3 +141,15 @@ def test_the_room_signature_follows_the_room_and_not_the_voice():
         return quality.measure(resample(samples, rate, 8000))[quality.ROOM]
 
     assert signature(1, 1) @ signature(2, 1) > 0.5 > 0.3 > signature(1, 1) @ signature(1, 2)
+
+
+@pytest.mark.parametrize("width", [1, 3, 9, 17])
+def test_the_quick_sums_are_scipys_and_numpys(width):
+    rows = np.random.default_rng(width).random((5, 3 * 17 * 9), "float32")
+    np.testing.assert_allclose(spectra.smoothed(rows, width), uniform_filter1d(rows, width), rtol=1e-5)
+    np.testing.assert_allclose(spectra.run_sums(rows, width), rows.reshape(5, -1, width).sum(axis=2), rtol=1e-5)
+    np.testing.assert_allclose(quantiles(rows, 1 / width), np.quantile(rows, 1 / width, axis=1), rtol=1e-5)
+
+
+def test_features_stay_in_single_precision():
+    assert extract(Audio(speech()[None], 8000, 8000), 0, Features())[0].dtype == "float32"

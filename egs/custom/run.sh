@@ -33,8 +33,9 @@ done
 
 if stage 2 "leave out what is not speech, and augment the training speech"; then
   for set in $(plan sets); do
-    run steps/screen_audio.py "$data/$set" "$exp/screened/$set"
+    queue_with sets steps/screen_audio.py "$data/$set" "$exp/screened/$set"
   done
+  run_queue
   for hours in $(plan sample_hours); do
     run utils/subset_data_dir.py --hours "$hours" "$exp/screened/"{train,"sample_${hours}h"}
   done
@@ -64,7 +65,10 @@ if stage 3 "features and signal quality"; then
       stores_feats "$stream" || continue
       queue_with "$set" steps/make_feats.py --stream "$stream" "$exp/screened/$set" "$exp/$stream/feats/$set"
     done
-    queue steps/measure_quality.py "$exp/screened/$set" "$exp/quality/$set"
+  done
+  run_queue
+  for set in $(plan sets); do
+    queue_with sets steps/measure_quality.py "$exp/screened/$set" "$exp/quality/$set"
   done
   run_queue
 fi

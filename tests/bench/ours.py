@@ -30,7 +30,8 @@ MFCC = Features(window="hamming", warp_hz=700, filters=24, cepstra=(19,), energy
 
 def mfcc(recordings, settings=MFCC):
     for samples in recordings:
-        statics = cepstra.cepstra(cepstra.filter_energies(samples, 8000, settings)[0], settings)
+        energies = cepstra.filter_energies(samples, 8000, settings)[0]
+        statics = cepstra.cepstra(cepstra.compress(energies, settings.root), settings)
         statics[:, 0] = spectra.log_energy(spectra.frame_view(samples, 200, 80))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from jfakit.devices import Array
 from jfakit.features.cepstra import filter_bank
+from jfakit.features.spectra import decibels
 
 BANDS, LOW_HZ, HIGH_HZ, WARP_HZ = 40, 300, 3400, 1500  # inside a telephone's band, whose edges are no character
 PAUSES, SPEECH = 0.1, 0.6  # the quietest and the loudest shares of the frames
@@ -16,7 +17,7 @@ TREND_BANDS = 7  # the deviation of the smoothing that gives a spectrum's trend
 
 def fine_decibels(powers: Array, rate: int) -> Array:
     """(T, BANDS) from a spectrogram."""
-    return 10 * np.log10(powers @ filter_bank(rate, 2 * (powers.shape[1] - 1), WARP_HZ, BANDS, LOW_HZ, HIGH_HZ))
+    return decibels(powers @ filter_bank(rate, 2 * (powers.shape[1] - 1), WARP_HZ, BANDS, LOW_HZ, HIGH_HZ))
 
 
 def band_hertz(band: int) -> float:

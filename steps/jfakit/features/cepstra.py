@@ -83,13 +83,18 @@ def without_noise(energies: Array, loudness: Array, audible: Array) -> Array:
     return np.maximum(energies - mean_rows(energies, quiet), NOISE_FLOOR * energies)
 
 
-def cepstra(energies: Array, settings: Features) -> Array:
-    """(T, 1 + n): c0 to cn. Overwrites `energies`."""
+def compress(energies: Array, root: float) -> Array:
+    """In place: by a power, or with a `root` of 0 by the logarithm."""
     compressed = np.log(energies.clip(FLOOR, np.inf, out=energies), out=energies)
-    if settings.root:
-        compressed *= np.float32(settings.root)
+    if root:
+        compressed *= np.float32(root)
         np.exp(compressed, out=compressed)
-        compressed *= np.float32(1 / settings.root)
+        compressed *= np.float32(1 / root)
+    return compressed
+
+
+def cepstra(compressed: Array, settings: Features) -> Array:
+    """(T, 1 + n): c0 to cn."""
     return compressed @ _cosine_transform(settings.filters, max(settings.cepstra), settings.lifter)
 
 

@@ -7,7 +7,7 @@ the spectrum of the envelope, and these leave a comb of lines.
 import numpy as np
 
 from jfakit.devices import Array
-from jfakit.features.spectra import frame_view, magnitudes
+from jfakit.features.spectra import frame_view, magnitudes, run_sums
 
 RATE, STEP = 8000, 4  # of the samples; so many make one point of the envelope
 WINDOW, MAX_WINDOWS = 4096, 24  # points, which are 2 s
@@ -26,8 +26,12 @@ def _envelope(samples: Array) -> Array:
     correlation = np.array([samples[lag:] @ samples[: len(samples) - lag] for lag in range(ORDER + 1)], float)
     correlation[0] = correlation[0] * (1 + 1e-5) + 1e-12
     predictor = solve_toeplitz(correlation[:-1], correlation[1:])
-    surprise = np.square(np.convolve(samples, [1, *-predictor], "same")).reshape(-1, STEP).sum(axis=1)
-    loudness = uniform_filter1d(np.square(samples, dtype=float).reshape(-1, STEP).sum(axis=1), LEVEL_POINTS)
+    past = np.pad(samples, ORDER // 2)
+    error = past[ORDER:].copy()
+    for lag, weight in enumerate(predictor.tolist(), 1):
+        error -= weight * past[ORDER - lag : -lag]
+    surprise = run_sums(error * error, STEP).astype(float)
+    loudness = uniform_filter1d(run_sums(samples * samples, STEP), LEVEL_POINTS, output=float)
     levelled = surprise / (np.abs(uniform_filter1d(surprise, LEVEL_POINTS)) + 1e-15) - 1
     return levelled * (loudness > 0.2 * loudness.mean())
 

@@ -14,7 +14,8 @@ from jfakit.devices import Array, spans
 from jfakit.features.background import fine_decibels
 from jfakit.features.cepstra import filter_bank
 from jfakit.features.pitch import PITCH, pitch_features
-from jfakit.features.spectra import frame_view, magnitudes, squares_about
+from jfakit.features.selection import quantiles
+from jfakit.features.spectra import decibels, frame_view, magnitudes, run_sums, smoothed, squares_about
 
 RATE, HOP, WINDOW = 8000, 160, 512
 FRAMES_PER_SECOND = RATE // HOP
@@ -54,15 +55,13 @@ def spectrogram(samples: Array) -> Array:
 
 def band_decibels(powers: Array) -> Array:
     """(T, BANDS)."""
-    return 10 * np.log10(powers @ _bank(BANDS))
+    return decibels(powers @ _bank(BANDS))
 
 
 def fine_structure(powers: Array) -> Array:
     """The log spectrum less its envelope: a sound's partials, without its level or its channel."""
-    from scipy.ndimage import uniform_filter1d
-
-    logs = np.log(powers + np.float32(0.03) * uniform_filter1d(powers, 9, axis=1))
-    return logs - uniform_filter1d(logs, 17, axis=1)
+    logs = np.log(powers + np.float32(0.03) * smoothed(powers, 9))
+    return logs - smoothed(logs, 17)
 
 
 def _steadiness(ripple: Array, strength: Array, bank: Array, lag: int) -> Array:
@@ -74,8 +73,9 @@ def _steadiness(ripple: Array, strength: Array, bank: Array, lag: int) -> Array:
 def _abruptness(samples: Array) -> Array:
     """(T, 2): how far the loudest 2 ms of a frame, and of its high frequencies, stand above the whole frame."""
     whole = samples[: len(samples) // HOP * HOP]
-    powers = np.square([whole, np.diff(whole, prepend=whole[:1])]).reshape(2, -1, HOP // 16, 16).sum(axis=3) + 1e-8
-    return np.log(powers.max(axis=2) / powers.mean(axis=2)).T
+    squares = np.square([whole, np.diff(whole, prepend=whole[:1])])
+    powers = run_sums(squares, 16).reshape(2, -1, HOP // 16).T.copy() + 1e-8  # (parts, T, 2)
+    return np.log(powers.max(axis=0) / powers.mean(axis=0))
 
 
 def _wave_shape(samples: Array) -> Array:
@@ -83,11 +83,11 @@ def _wave_shape(samples: Array) -> Array:
     from scipy.ndimage import maximum_filter1d
 
     frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
-    frames = frames - frames.mean(axis=1, keepdims=True)
+    frames = frames - run_sums(frames, HOP) / HOP
     squares = np.square(frames) + np.float32(1e-8)
-    power, peak = squares.mean(axis=1), np.log(squares.max(axis=1))
-    kurtosis = np.square(squares).mean(axis=1) / power**2
-    skew = np.abs((squares * frames).mean(axis=1)) / power**1.5
+    power, peak = run_sums(squares, HOP)[:, 0] / HOP, np.log(squares.max(axis=1))
+    kurtosis = np.vecdot(squares, squares) / HOP / power**2
+    skew = np.abs(np.vecdot(squares, frames)) / HOP / power**1.5
     return np.stack([2 * np.log(kurtosis / 3), skew.clip(max=3), np.exp(peak - maximum_filter1d(peak, 51))], axis=1)
 
 
@@ -115,7 +115,7 @@ def cues(samples: Array, loud: Array | None = None, powers: Array | None = None)
 def loud_levels(levels: Array) -> Array:
     """Each band's level in the louder frames, however much of the recording is silent."""
     total = levels.mean(axis=1)
-    loud = np.quantile(levels[total >= np.quantile(total, 0.97) - 30], 0.8, axis=0)
+    loud = quantiles(levels[total >= quantiles(total, 0.97) - 30].T, 0.8)
     return np.maximum(loud, loud.max() - 60)
 
 
@@ -132,7 +132,7 @@ def _network(network: str, inputs: Array) -> Array:
     reach, count = max(DILATIONS), len(hidden)
     padded = np.zeros((count + 2 * reach, hidden.shape[1]), hidden.dtype)
     for layer, step in enumerate(DILATIONS):
-        np.maximum(hidden, 0, out=padded[reach:-reach])
+        hidden.clip(0, np.inf, out=padded[reach:-reach])
         hidden += weights[f"bias{layer}"]
         for tap, matrix in enumerate(weights[f"taps{layer}"], -1):
             hidden += padded[reach + tap * step :][:count] @ matrix
@@ -148,6 +148,12 @@ def _pure_tones(powers: Array) -> Array:
     pure = (share > needed) & (total > 0.01 * total.mean())
     held = pure[1:] & pure[:-1] & (peak[1:] == peak[:-1])
     return np.append(held, False) | np.append(False, held)
+
+
+@cache
+def _texture_weights(count: int) -> Array:
+    """(cues, len(TEXTURES))."""
+    return np.column_stack([np.eye(count, dtype="float32")[columns].mean(axis=0) for columns in TEXTURES.values()])
 
 
 @dataclass(frozen=True)
@@ -180,5 +186,5 @@ def detect(samples: Array, networks: Sequence[str] = NETWORKS) -> Detection:
     for piece, own in map(in_context, blocks):
         inputs = cues(piece, loud, powers if len(blocks) == 1 else None)
         outputs.append(np.hstack([_network(network, inputs)[own] for network in networks]))
-        textures.append(np.column_stack([inputs[own, columns].mean(axis=1) for columns in TEXTURES.values()]))
+        textures.append(inputs[own] @ _texture_weights(inputs.shape[1]))
     return Detection(np.concatenate(outputs), levels, *map(np.concatenate, (fine_bands, textures, tones)))

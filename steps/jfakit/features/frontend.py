@@ -53,18 +53,15 @@ def finish_imported(features: Array, speech: Array, settings: Imported, delta_wi
     return features
 
 
-def _statics(energies: Array, energy: Array, speech: Array, settings: Features) -> Array:
-    """(T, 1 + n): the energy term, then c1 to cn."""
+def _compressed(energies: Array, energy: Array, speech: Array, settings: Features) -> Array:
+    """(T, filters). Overwrites `energies`."""
     if settings.noise_subtraction:
         energies = cepstra.without_noise(energies, energy, audible_frames(energy))
     if settings.root:  # under a root a channel is no longer an offset, so each band is levelled first
         level = cepstra.mean_rows(energies, speech)
         energies *= 1 / (level + 1e-4 * level.mean())
         energies += ROOT_FLOOR
-    statics = cepstra.cepstra(energies, settings)
-    if not settings.root:
-        statics[:, 0] = energy
-    return statics
+    return cepstra.compress(energies, settings.root)
 
 
 def extract(audio: Audio, channel: int, settings: Features) -> tuple[Array, Array]:
@@ -72,7 +69,8 @@ def extract(audio: Audio, channel: int, settings: Features) -> tuple[Array, Arra
     return extract_from(Levelled(audio, channel, [settings]), settings)
 
 
-def extract_from(signal: Levelled, settings: Features) -> tuple[Array, Array]:
+def _bands(signal: Levelled, settings: Features) -> tuple[Array, Array, Array]:
+    """The compressed energies (T, filters), each frame's log energy, and the mask of the speech."""
     audio, channel = signal.audio, signal.channel
     if not signal.holds_band(settings):
         top = cepstra.high_edge(settings, audio.rate)
@@ -92,7 +90,19 @@ def extract_from(signal: Levelled, settings: Features) -> tuple[Array, Array]:
     speech = select_speech(energy, settings.vad, settings.shift_ms, other_side)
     if speech.sum() < MIN_SPEECH_FRAMES:
         raise UnusableAudioError(f"only {speech.sum()} of its frames hold speech. Check the channel, or leave it out.")
-    features = _with_deltas(_statics(energies, energy, speech, settings), settings)
+    return _compressed(energies, energy, speech, settings), energy, speech
+
+
+def extract_from(signal: Levelled, settings: Features) -> tuple[Array, Array]:
+    shared_by = *signal.filters(settings), settings.vad, settings.noise_subtraction, settings.root
+    if shared_by not in signal.bands:
+        signal.bands.clear()
+        signal.bands[shared_by] = _bands(signal, settings)
+    compressed, energy, speech = signal.bands[shared_by]
+    statics = cepstra.cepstra(compressed, settings)
+    if not settings.root:
+        statics[:, 0] = energy
+    features = _with_deltas(statics, settings)
     _normalise(features, speech, settings)
     if settings.pitch or settings.harmonicity:  # never normalised: their level is the speaker's own
         features = np.concatenate([features, signal.source(settings)], axis=1)

@@ -36,6 +36,7 @@ class Levelled:
     audio: Audio
     channel: int
     front_ends: Sequence[Features]  # all that will ask; each gets just what it would alone
+    bands: dict[tuple[Any, ...], Any] = field(default_factory=dict)  # the last front end's, which the next may share
     _energies: dict[tuple[Any, ...], Array] = field(default_factory=dict)
     _sources: dict[tuple[int, int], Array] = field(default_factory=dict)
 
@@ -47,20 +48,20 @@ class Levelled:
     def holds_band(self, settings: Features) -> bool:
         return self.audio.stored_rate >= 2 * cepstra.high_edge(settings, self.audio.rate)
 
-    def _filters(self, settings: Features) -> tuple[Any, ...]:
+    def filters(self, settings: Features) -> tuple[Any, ...]:
         return *_framing(settings), *cepstra.bank_shape(settings, self.audio.rate)
 
     def energies(self, settings: Features) -> Array:
         """(T, filters), a copy. One transform serves every front end that has the same frames."""
-        if self._filters(settings) not in self._energies:
+        if self.filters(settings) not in self._energies:
             alike = {
-                self._filters(other): other
+                self.filters(other): other
                 for other in self.front_ends
                 if _framing(other) == _framing(settings) and self.holds_band(other)
             }
             found = cepstra.filter_energies(self.samples_and_gain[0], self.audio.rate, *alike.values())
             self._energies |= zip(alike, found, strict=True)
-        return self._energies[self._filters(settings)].copy()
+        return self._energies[self.filters(settings)].copy()
 
     def source(self, settings: Features) -> Array:
         """Those of `pitch_features` that the settings ask for."""

@@ -1,5 +1,7 @@
 """Chooses speech frames by a three-Gaussian model of their energy (Larcher et al., section 2)."""
 
+import math
+
 import numpy as np
 
 from jfakit.config.settings import Vad
@@ -9,9 +11,9 @@ DYNAMIC_RANGE = 16.0  # nats (70 dB) under the loud frames; anything quieter is 
 CROSS_TALK = 2.3  # nats (10 dB): the other side, when this much weaker, only carries an echo of this one
 
 
-def _energy_gaussians(quantiles: Array) -> tuple[Array, Array]:
+def _energy_gaussians(sample: Array) -> tuple[Array, Array]:
     """Means and deviations after ten EM iterations from ALIZE's start, on standardised energy."""
-    powers = np.stack([np.ones_like(quantiles), quantiles, quantiles**2])
+    powers = np.stack([np.ones_like(sample), sample, sample**2])
     weights, means, variances = np.full(3, 1 / 3), np.array([-2.0, 0.0, 2.0]), np.ones(3)
     for _ in range(10):
         slopes = means / variances
@@ -25,15 +27,22 @@ def _energy_gaussians(quantiles: Array) -> tuple[Array, Array]:
     return means, np.sqrt(variances)
 
 
+def quantiles(values: Array, share: float) -> Array:
+    """np.quantile along the last axis. Sorting is several times as fast as its selection."""
+    ordered, place = np.sort(np.ascontiguousarray(values)), share * (values.shape[-1] - 1)
+    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
+    return below + (above - below) * (place % 1)
+
+
 def audible_frames(energy: Array) -> Array:
     return energy > np.sort(energy)[int(0.99 * (len(energy) - 1))] - DYNAMIC_RANGE
 
 
 def loud_frames(energy: Array, settings: Vad) -> Array:
     audible = np.sort(energy[audible_frames(energy)]).astype(float)
-    quantiles = audible[((np.arange(256) + 0.5) * len(audible) / 256).astype(int)]  # as good as all, at a fixed cost
-    centre, spread = quantiles.mean(), max(quantiles.std(), 1e-6)
-    means, deviations = _energy_gaussians((quantiles - centre) / spread)
+    sample = audible[((np.arange(256) + 0.5) * len(audible) / 256).astype(int)]  # as good as all, at a fixed cost
+    centre, spread = sample.mean(), max(sample.std(), 1e-6)
+    means, deviations = _energy_gaussians((sample - centre) / spread)
     top = means.argmax()
     if settings.rule == "top_gaussian":
         threshold = means[top] - settings.alpha * deviations[top]
@@ -45,11 +54,14 @@ def loud_frames(energy: Array, settings: Vad) -> Array:
 
 def runs(mask: Array) -> Array:
     """(n, 2): the start and end of each stretch of true frames."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def _without_short_runs(mask: Array, shortest: float) -> Array:
-    lengths = np.diff(runs(mask))[:, 0]
+    starts, ends = runs(mask).T
+    lengths = ends - starts
     kept = mask.copy()
     kept[mask] = (lengths >= shortest).repeat(lengths)
     return kept

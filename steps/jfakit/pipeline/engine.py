@@ -133,7 +133,9 @@ class Engine:
         """The speech in these ranges of seconds. Its quality and fit are still those of the whole."""
         streams = []
         for stream, whole in zip(self.streams, recording.streams, strict=True):
-            part = np.unique(np.concatenate([np.arange(*np.searchsorted(whole.times[0], each)) for each in ranges]))
+            part = np.zeros(len(whole.times[0]), bool)
+            for start, end in np.searchsorted(whole.times[0], ranges):
+                part[start:end] = True
             frames = Extracted(speech=[whole.speech[0][part]], times=[whole.times[0][part]])
             streams.append(through(stream.origin.chain[1:], frames))
         return replace(recording, streams=tuple(streams))

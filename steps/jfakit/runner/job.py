@@ -16,7 +16,8 @@ from jfakit.files import store
 from jfakit.gmm.training import Trainer
 from jfakit.runner.executor import Executor, progress
 
-CHECKPOINT_SECONDS = 0.25  # iterations shorter than this are cheaper to repeat than to save
+# Iterations are cheaper to repeat than to save until they have taken this long, and a second more for so many bytes.
+CHECKPOINT_SECONDS, CHECKPOINT_BYTES = 0.25, 2e6
 
 
 @dataclass
@@ -61,7 +62,8 @@ class Job(Trainer):
             model, objective = update(model, iteration)
             if not math.isfinite(objective):
                 raise InputError(f"{name}: training diverged. Check that the features are finite and of a sane size.")
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+            size = sum(getattr(part, "nbytes", 0) for part in vars(model).values())
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS + size / CHECKPOINT_BYTES:
                 store.save(path, checkpoint(iteration + 1, model))
                 saved_at = time.monotonic()
             self.log(f"{name}, iteration {iteration + 1} of {iterations}: objective {objective:.6f}")

@@ -11,11 +11,11 @@ MAX_STEPS = 100
 
 def _newton_step(hessian: Array, gradient: Array, coefficients: Array, signs: Array) -> Array:
     """What to subtract to reach the quadratic model's minimum, among the coefficients of the allowed signs."""
-    from scipy.optimize import nnls
-
     step = np.linalg.solve(hessian, gradient)
     if (signs * (coefficients - step) >= 0).all():
         return step
+    from scipy.optimize import nnls
+
     root, identity = np.linalg.cholesky(hessian).T, np.eye(len(signs))
     directions = np.hstack([identity[:, signs >= 0], -identity[:, signs <= 0]])
     amounts = nnls(root @ directions, root @ (coefficients - step), maxiter=100 * len(signs))[0]
