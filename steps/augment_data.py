@@ -22,7 +22,7 @@ from jfakit.files.datadir import AudioSpan, DataDir
 from jfakit.pipeline.plan import copy_rate
 from jfakit.runner.arguments import Arguments, option, positional
 from jfakit.runner.job import Job
-from jfakit.runner.recordings import ShardWriter, shard_spans, write_shards
+from jfakit.runner.shards import ShardWriter, shard_spans, write_shards
 from jfakit.runner.step import Step
 
 Speaker = tuple[str, str, list[AudioSpan]]  # name, sex, recordings

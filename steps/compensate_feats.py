@@ -15,7 +15,7 @@ from jfakit.pipeline.origin import Origin
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.origins import check_origin, read_factor_system, read_origin
-from jfakit.runner.recordings import ShardWriter, shard_spans, write_result, write_shards
+from jfakit.runner.shards import ShardWriter, shard_spans, write_result, write_shards
 from jfakit.runner.step import Step
 from jfakit.runner.stored import Stored, require
 from jfakit.systems.map import Map

@@ -22,7 +22,7 @@ from jfakit.pipeline.origin import Origin
 from jfakit.runner.arguments import Arguments, option, positional
 from jfakit.runner.job import Job
 from jfakit.runner.origins import check_origin, read_model, read_origin
-from jfakit.runner.recordings import ShardWriter, shard_spans, write_result, write_shards
+from jfakit.runner.shards import ShardWriter, shard_spans, write_result, write_shards
 from jfakit.runner.step import Step
 from jfakit.runner.stored import Stored, require
 from jfakit.runner.streams import StreamWork, run_streams

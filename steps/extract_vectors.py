@@ -17,7 +17,7 @@ from jfakit.pipeline.extractors import Extracted, Extractor
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.origins import check_origin, read_model, read_origin
-from jfakit.runner.recordings import ShardWriter, shard_spans, write_result, write_shards
+from jfakit.runner.shards import ShardWriter, shard_spans, write_result, write_shards
 from jfakit.runner.step import Step
 from jfakit.runner.stored import Stored, require
 from jfakit.systems.map import Map

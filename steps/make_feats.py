@@ -18,7 +18,7 @@ from jfakit.files.tables import AUDIO_TABLES, LABEL_TABLES
 from jfakit.pipeline.origin import Origin
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
-from jfakit.runner.recordings import ShardWriter, shard_spans, write_result, write_shards
+from jfakit.runner.shards import ShardWriter, shard_spans, write_result, write_shards
 from jfakit.runner.step import Step
 from jfakit.runner.stored import Stored
 from jfakit.runner.streams import StreamWork, run_streams, storing_features

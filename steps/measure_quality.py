@@ -12,7 +12,8 @@ from jfakit.files.checks import read_checked
 from jfakit.files.tables import AUDIO_TABLES, LABEL_TABLES
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
-from jfakit.runner.recordings import ShardWriter, map_audio, write_result
+from jfakit.runner.recordings import map_audio
+from jfakit.runner.shards import ShardWriter, write_result
 from jfakit.runner.step import Step
 
 

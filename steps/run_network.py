@@ -14,7 +14,8 @@ from jfakit.pipeline.origin import Origin
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.origins import read_model
-from jfakit.runner.recordings import ShardWriter, map_audio, write_result
+from jfakit.runner.recordings import map_audio
+from jfakit.runner.shards import ShardWriter, write_result
 from jfakit.runner.step import Step
 
 

@@ -14,7 +14,8 @@ from jfakit.files.checks import read_checked
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.kaldi_form import write_for_kaldi
-from jfakit.runner.recordings import ShardWriter, map_audio, write_result
+from jfakit.runner.recordings import map_audio
+from jfakit.runner.shards import ShardWriter, write_result
 from jfakit.runner.step import Step
 
 

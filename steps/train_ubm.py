@@ -25,7 +25,7 @@ from jfakit.pipeline.origin import Origin, Trained
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.origins import MODEL_FILES, read_origin
-from jfakit.runner.recordings import shard_spans
+from jfakit.runner.shards import shard_spans
 from jfakit.runner.step import Step
 from jfakit.runner.stored import Stored, require
 from jfakit.runner.streams import run_streams, storing_features

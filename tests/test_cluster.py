@@ -9,9 +9,10 @@ import pytest
 from distributed import Client, LocalCluster
 
 from helpers import ENVIRONMENT, SMALL, assert_same_scores, command, data_dir, run, speech
-from jfakit.devices import spans, summed
+from jfakit.devices import spans
 from jfakit.runner.executor import Executor
 from jfakit.runner.keeper import job_for
+from jfakit.sums import summed
 from test_runner import wait_until
 
 

@@ -11,10 +11,10 @@ from jfakit.audio.read import Audio, resample
 from jfakit.config.reading import Config
 from jfakit.config.settings import Features, Vad
 from jfakit.errors import UnusableAudioError
-from jfakit.features import cepstra, quality, spectra
+from jfakit.features import cepstra, quality, quick, spectra
 from jfakit.features.frontend import extract
 from jfakit.features.pitch import pitch_features
-from jfakit.features.selection import quantiles, runs, select_speech
+from jfakit.features.selection import runs, select_speech
 
 
 def front_end(*names):
@@ -146,9 +146,9 @@ def test_the_room_signature_follows_the_room_and_not_the_voice():
 @pytest.mark.parametrize("width", [1, 3, 9, 17])
 def test_the_quick_sums_are_scipys_and_numpys(width):
     rows = np.random.default_rng(width).random((5, 3 * 17 * 9), "float32")
-    np.testing.assert_allclose(spectra.smoothed(rows, width), uniform_filter1d(rows, width), rtol=1e-5)
-    np.testing.assert_allclose(spectra.run_sums(rows, width), rows.reshape(5, -1, width).sum(axis=2), rtol=1e-5)
-    np.testing.assert_allclose(quantiles(rows, 1 / width), np.quantile(rows, 1 / width, axis=1), rtol=1e-5)
+    np.testing.assert_allclose(quick.smoothed(rows, width), uniform_filter1d(rows, width), rtol=1e-5)
+    np.testing.assert_allclose(quick.run_sums(rows, width), rows.reshape(5, -1, width).sum(axis=2), rtol=1e-5)
+    np.testing.assert_allclose(quick.quantiles(rows, 1 / width), np.quantile(rows, 1 / width, axis=1), rtol=1e-5)
 
 
 def test_features_stay_in_single_precision():

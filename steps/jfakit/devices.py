@@ -2,7 +2,6 @@
 
 import dataclasses
 import importlib
-import operator
 from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
@@ -13,8 +12,6 @@ from jfakit.errors import InputError
 
 type Array = np.ndarray[Any, np.dtype[Any]]  # CuPy's arrays pass for these: the code uses what the two share
 type Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, perhaps on threads
-BRANCHES = 4
-LARGE = {"large": True}  # a dataclass field's metadata
 ELIMINATED_UP_TO = 16  # rows; below this, products of halves cost more to start than to do
 
 
@@ -58,44 +55,6 @@ def place[T](value: T, device: str) -> T:
 
 def spans(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
-
-
-def _added[T](total: T, part: T, in_place: bool) -> T:
-    add = operator.iadd if in_place else operator.add
-    return type(total)(
-        **{name: own if own is None else add(own, vars(part)[name]) for name, own in vars(total).items()}
-    )
-
-
-def summed[T](parts: Iterable[T]) -> T:
-    """The total of dataclasses of sums, added as a tree with BRANCHES to a node. That keeps float32's rounding small,
-    holds only one sum for each level, and gives the same bits if whole branches were added up elsewhere."""
-    levels: list[tuple[Any, int]] = []  # each one's sum so far, and how many it holds
-
-    def add(level: int, part: Any) -> Any:
-        if level == len(levels):
-            levels.append((None, 0))
-        total, count = levels[level]
-        levels[level] = _added(total, part, count > 1) if count else part, count + 1
-        return levels[level][0]
-
-    for part in parts:
-        level, carried = 0, add(0, part)
-        while levels[level][1] == BRANCHES:
-            levels[level] = None, 0
-            carried = add(level := level + 1, carried)
-        del part, carried
-    rest: Any = None
-    for level, (total, _) in enumerate(levels):
-        rest = total if rest is None else add(level, rest)
-    return rest
-
-
-def widened[T](sums: T) -> T:
-    """In float64, for the M-step; but for the fields that are marked LARGE, which it widens itself where it must."""
-    small = [field.name for field in dataclasses.fields(sums) if field.metadata != LARGE]  # type: ignore[arg-type]
-    wide = {name: own.astype("float64") for name in small if hasattr(own := getattr(sums, name), "astype")}
-    return type(sums)(**vars(sums) | wide)
 
 
 def _eliminated(matrices: Array) -> Array:
@@ -182,16 +141,16 @@ def softmax_product(left: Array, right: Array) -> tuple[Array, Array, Array]:
     from scipy.sparse import csr_array
 
     best, places, values = np.empty(rows, left.dtype), [], []
-    buffer = np.empty((max(2**17 // columns, 256), columns), left.dtype)  # stays in the cache
+    buffer = np.empty((max(2**19 // columns, 256), columns), left.dtype)  # stays in the cache
+    row_starts = np.arange(0, (rows + 1) * columns, columns)
     for part in spans(rows, len(buffer)):
         logs = np.matmul(left[part], right, out=buffer[: part.stop - part.start])
-        best[part] = logs[np.arange(len(logs)), logs.argmax(axis=1)]
+        best[part] = logs.take(row_starts[: len(logs)] + logs.argmax(axis=1))
         kept = np.flatnonzero(logs >= (best[part] - PRUNED_BELOW)[:, None])
-        values.append(logs.ravel().take(kept))
-        places.append(kept.astype(np.int32) + part.start * columns)
-    kept, row_starts = np.concatenate(places), np.arange(0, (rows + 1) * columns, columns, dtype=np.int32)
-    starts = np.searchsorted(kept, row_starts).astype(np.int32)
+        values.append(logs.take(kept))
+        places.append(kept + part.start * columns)
+    starts = np.searchsorted(kept := np.concatenate(places), row_starts)
     per_row = np.diff(starts)
     weights = np.exp(np.concatenate(values) - best.repeat(per_row))
-    sparse = csr_array((weights, kept - row_starts[:-1].repeat(per_row), starts), shape=(rows, columns))
-    return sparse, np.add.reduceat(weights, starts[:-1]), best
+    kept -= row_starts[:-1].repeat(per_row)
+    return csr_array((weights, kept, starts), shape=(rows, columns)), np.add.reduceat(weights, starts[:-1]), best

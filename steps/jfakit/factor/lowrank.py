@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from jfakit.devices import LARGE, Array, Mapper, inverse_cholesky, namespace, spans
+from jfakit.devices import Array, Mapper, inverse_cholesky, namespace, spans
 from jfakit.gmm.stats import Stats
+from jfakit.sums import LARGE
 
 RIDGE = 1e-6  # keeps the update of a Gaussian that saw no frames defined
 WELL_CONDITIONED = 300  # up to this product of a diagonal entry and its inverse's, float32 solves the M-step

@@ -3,12 +3,13 @@
 The within-speaker scatter gives U and the between-speaker scatter V; the thesis names them the other way round.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from jfakit.devices import Array, namespace
 from jfakit.gmm.stats import SpeakerBatch, Stats, times_counts
 from jfakit.gmm.training import Batches
+from jfakit.sums import LARGE
 
 SPARE_DIRECTIONS = 30  # iterated beside those wanted, which then converge sooner
 
@@ -28,7 +29,7 @@ class Supervectors:
 class _Sums:
     total: Array
     count: float
-    applied: Array | None = None  # (R, CD): the scatter about zero times the basis
+    applied: Array | None = field(default=None, metadata=LARGE)  # (R, CD): the scatter about zero times the basis
 
 
 def _counts(batch: SpeakerBatch) -> _Sums:
@@ -78,8 +79,8 @@ def subspace_iteration(
     basis = _whitening(loadings @ loadings.T) @ loadings
     sums = data.total(partial(_apply_scatter, supervectors, basis, within))
     assert sums.applied is not None
-    mean = sums.total / sums.count
-    applied = (sums.applied / sums.count - xp.outer(basis @ mean, mean)).astype("float32")
+    mean = (sums.total / sums.count).astype("float32")
+    applied = sums.applied / sums.count - xp.outer(basis @ mean, mean)
     captured = applied @ basis.T
     loadings = _whitening(captured) @ applied  # the Nystrom factor of the scatter
     rotation = xp.linalg.eigh((loadings @ loadings.T).astype(float))[1].T[::-1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from jfakit.devices import Array
 from jfakit.features.cepstra import filter_bank
-from jfakit.features.spectra import decibels
+from jfakit.features.quick import decibels
 
 BANDS, LOW_HZ, HIGH_HZ, WARP_HZ = 40, 300, 3400, 1500  # inside a telephone's band, whose edges are no character
 PAUSES, SPEECH = 0.1, 0.6  # the quietest and the loudest shares of the frames

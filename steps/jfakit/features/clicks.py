@@ -7,7 +7,8 @@ the spectrum of the envelope, and these leave a comb of lines.
 import numpy as np
 
 from jfakit.devices import Array
-from jfakit.features.spectra import frame_view, magnitudes, run_sums
+from jfakit.features.quick import run_sums
+from jfakit.features.spectra import frame_view, magnitudes
 
 RATE, STEP = 8000, 4  # of the samples; so many make one point of the envelope
 WINDOW, MAX_WINDOWS = 4096, 24  # points, which are 2 s

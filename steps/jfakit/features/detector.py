@@ -14,8 +14,8 @@ from jfakit.devices import Array, spans
 from jfakit.features.background import fine_decibels
 from jfakit.features.cepstra import filter_bank
 from jfakit.features.pitch import PITCH, pitch_features
-from jfakit.features.selection import quantiles
-from jfakit.features.spectra import decibels, frame_view, magnitudes, run_sums, smoothed, squares_about
+from jfakit.features.quick import decibels, quantiles, run_sums, smoothed
+from jfakit.features.spectra import frame_view, magnitudes, squares_about
 
 RATE, HOP, WINDOW = 8000, 160, 512
 FRAMES_PER_SECOND = RATE // HOP

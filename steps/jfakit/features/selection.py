@@ -1,6 +1,5 @@
 """Chooses speech frames by a three-Gaussian model of their energy (Larcher et al., section 2)."""
 
-import math
 
 import numpy as np
 
@@ -25,13 +24,6 @@ def _energy_gaussians(sample: Array) -> tuple[Array, Array]:
         means = first / weights
         variances = np.maximum(second / weights - means**2, 0.01)
     return means, np.sqrt(variances)
-
-
-def quantiles(values: Array, share: float) -> Array:
-    """np.quantile along the last axis. Sorting is several times as fast as its selection."""
-    ordered, place = np.sort(np.ascontiguousarray(values)), share * (values.shape[-1] - 1)
-    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
-    return below + (above - below) * (place % 1)
 
 
 def audible_frames(energy: Array) -> Array:

@@ -59,7 +59,7 @@ class Gmm:
     @cached_property
     def whitening(self) -> tuple[Array, Array]:
         """(CD,) each: the means measured from `centre`, and the reciprocal deviations."""
-        return (self.means - self.centre).ravel(), self.variances.ravel() ** -0.5
+        return (self.means - self.centre).astype("float32").ravel(), (self.variances**-0.5).astype("float32").ravel()
 
     @cached_property
     def coefficients(self) -> Array:

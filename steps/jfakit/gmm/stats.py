@@ -95,13 +95,11 @@ class SpeakerBatch:
 def collect(ubm: Gmm, recordings: Sequence[Array], second_order: bool = False) -> Stats:
     """One row for each recording's speech frames (T, D)."""
     xp = namespace(ubm.means)
-    sums = xp.stack([ubm.moments(frames, second_order).sums for frames in recordings])
+    sums = xp.stack([ubm.moments(frames, second_order).sums for frames in recordings], dtype="float32")
 
     def block(order: int) -> Array:
         return sums[:, :, 1 + (order - 1) * ubm.dim : 1 + order * ubm.dim].reshape(len(sums), -1)
 
-    raw = Stats(sums[:, :, 0], block(1), block(2) if second_order else None)
+    raw = Stats(sums[:, :, 0].copy(), block(1), block(2) if second_order else None)
     means, scale = ubm.whitening
-    stats = raw.minus(means).scaled(scale)
-    second = None if stats.second is None else stats.second.astype("float32")
-    return Stats(stats.counts.astype("float32"), stats.first.astype("float32"), second)
+    return raw.minus(means).scaled(scale)

@@ -11,7 +11,7 @@ def model_table(ubm: Gmm, offsets: Array) -> Array:
     """(C, 1 + D, M) from whitened mean offsets (M, CD): [1, x - centre] @ table[c] is each model's gain in ln N."""
     xp = namespace(offsets)
     offsets = offsets.reshape(len(offsets), ubm.size, -1)
-    means, scale = (each.astype("float32").reshape(ubm.size, -1) for each in ubm.whitening)
+    means, scale = (each.reshape(ubm.size, -1) for each in ubm.whitening)
     table = xp.empty((ubm.size, 1 + ubm.dim, len(offsets)), "float32")
     table[:, 0] = -xp.einsum("mcd,mcd->cm", offsets, means * scale + 0.5 * offsets)
     table[:, 1:] = (offsets * scale).transpose(1, 2, 0)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from jfakit.devices import summed, widened
+from jfakit.sums import summed, widened
 
 
 class Batches[Batch](Protocol):

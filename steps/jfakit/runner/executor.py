@@ -14,9 +14,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from jfakit.devices import BRANCHES, spans, summed, widened
+from jfakit.devices import spans
 from jfakit.errors import InputError
 from jfakit.runner.cluster import QUEUES, Cluster
+from jfakit.sums import BRANCHES, summed, widened
 
 _PROGRESS_LOCK = threading.RLock()
 _inherited: Any = None  # the function that a worker process runs

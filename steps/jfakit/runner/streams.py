@@ -10,7 +10,8 @@ from jfakit.files.tables import Table
 from jfakit.pipeline.extractors import Extractor
 from jfakit.pipeline.extractors.front_end import FrontEnd, Hearing
 from jfakit.runner.job import Job
-from jfakit.runner.recordings import AudioPass, ShardWriter
+from jfakit.runner.recordings import AudioPass
+from jfakit.runner.shards import ShardWriter
 
 
 @dataclass(frozen=True)
