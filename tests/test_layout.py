@@ -11,6 +11,7 @@ LIBRARY = ROOT / "steps/jfakit"
 LAYERS = [
     "errors",
     "devices",
+    "sums",
     "config",
     "files",
     "audio",
