@@ -40,6 +40,7 @@ class Collector:
     def __init__(self, job: Job, extractor: BaumWelch) -> None:
         self.extractor, self.device = job.place(extractor), job.device
         self.second_order, self.gaussians = job.settings.stats.second_order, extractor.ubm.size
+        extractor.ubm.moments(extractor.ubm.means[:1])  # or each forked worker would load the kernel's libraries
 
     def write(self, utterance: str, frames: Array, writer: ShardWriter) -> None:
         found = self.extractor.extract(Extracted(speech=[place(frames, self.device)]), self.second_order)
@@ -100,4 +101,5 @@ def compute_stats(given: Sequence[tuple[Job, ComputeStatsArguments]]) -> None:
 
 
 if __name__ == "__main__":
-    Step(__doc__, ComputeStatsArguments, ["first.scp"], ["stats", "data"], gpu=True).main_together(compute_stats)
+    step = Step(__doc__, ComputeStatsArguments, ["first.scp"], ["stats", "data"], gpu=True)
+    step.main_together(compute_stats, lambda args: args.data)

@@ -71,4 +71,5 @@ def make_feats(calls: Sequence[tuple[Job, MakeFeatsArguments]]) -> None:
 
 
 if __name__ == "__main__":
-    Step(__doc__, MakeFeatsArguments, ["feats.scp"], ["features", "imported", "data"]).main_together(make_feats)
+    step = Step(__doc__, MakeFeatsArguments, ["feats.scp"], ["features", "imported", "data"])
+    step.main_together(make_feats, lambda args: args.data)

@@ -306,4 +306,7 @@ def test_joined_calls_share_a_pass_and_each_gives_what_it_would_alone(tmp_path):
         assert np.array_equal(*(Stored.of(each, each.utterances).stack("first.scp") for each in (alone, together)))
     (tmp_path / "together/source/first.scp").unlink()
     assert remade(run("steps/compute_stats.py", *joined(calls("together")))) == ["compute_stats"]
+    failing = (tmp_path / "main", folder, tmp_path / "kept"), (tmp_path / "wide", tmp_path / "main", tmp_path / "lost")
+    run("steps/compute_stats.py", *joined(failing), fails=True)
+    assert (tmp_path / "kept/first.scp").exists()
     assert "the same OUT" in run("steps/compute_stats.py", *joined(calls("alone")[:1] * 2), fails=True)

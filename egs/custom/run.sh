@@ -82,12 +82,12 @@ fi
 
 if stage 5 "Baum-Welch statistics"; then
   for stream in $(plan augmented_streams); do
-    queue_with augmented steps/compute_stats.py --stream "$stream" $(front_end "$stream") "$exp/$stream/ubm" \
+    queue_with sets steps/compute_stats.py --stream "$stream" $(front_end "$stream") "$exp/$stream/ubm" \
       "$(plan "augmented/$stream")" "$exp/$stream/stats/augmented"
   done
   for set in $(plan sets); do
     for stream in $(plan streams); do
-      queue_with "$set" steps/compute_stats.py --stream "$stream" "$exp/$stream/ubm" \
+      queue_with sets steps/compute_stats.py --stream "$stream" "$exp/$stream/ubm" \
         "$(feats_or_audio "$stream")/$set" "$exp/$stream/stats/$set"
     done
   done

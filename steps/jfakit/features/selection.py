@@ -1,6 +1,5 @@
 """Chooses speech frames by a three-Gaussian model of their energy (Larcher et al., section 2)."""
 
-
 import numpy as np
 
 from jfakit.config.settings import Vad

@@ -18,7 +18,8 @@ def frame_view(samples: Array, width: int, shift: int) -> Array:
 
 def squares_about(centre: float, samples: Array) -> float:
     """Their sum, without a second copy of what may be hours of audio."""
-    return sum(float(np.square(samples[part] - centre).sum()) for part in spans(len(samples), 2**20))
+    pieces = (samples[part] - centre for part in spans(len(samples), 2**16))
+    return sum(float(piece @ piece) for piece in pieces)
 
 
 def log_energy(frames: Array) -> Array:

@@ -48,10 +48,13 @@ class Step[Given: Arguments]:
                     if job:
                         work(job, run.args)
 
-    def main_together(self, work: Callable[[Sequence[tuple[Job, Given]]], None]) -> None:
-        """For a step that can share work between its calls. `work` gets all that have something to do."""
-        with self._calls() as runs, ExitStack() as stack:
-            work([(job, run.args) for run in runs if (job := stack.enter_context(run.started()))])
+    def main_together(self, work: Callable[[Sequence[tuple[Job, Given]]], None], data: Callable[[Given], Path]) -> None:
+        """For a step that can share work between calls that follow each other and have the same `data`. `work` gets
+        those of them that have something to do."""
+        with self._calls() as runs:
+            for _, alike in groupby(runs, lambda run: data(run.args)):
+                with ExitStack() as stack:
+                    work([(job, run.args) for run in alike if (job := stack.enter_context(run.started()))])
 
     @contextmanager
     def _calls(self) -> Iterator[list[_Run[Given]]]:
