@@ -1,4 +1,4 @@
-"""Wideband, recorded noises and rooms, imported features, matched cohorts and sparse lists."""
+"""Wideband, recorded noises and rooms, imported features, matched cohorts, sparse lists and weighted sets."""
 
 import kaldiio
 import numpy as np
@@ -15,6 +15,7 @@ from jfakit.errors import InputError
 from jfakit.files.datadir import DataDir
 from jfakit.files.trial_list import Trials
 from jfakit.files.trials import write_trials
+from jfakit.runner.origins import read_model
 from jfakit.scoring.normalisation import CohortConditions, CohortScores, normalise, normalise_matched
 from jfakit.scoring.side import CHANCE_LIKENESS, Side, TrialSides
 from jfakit.scoring.tiling import is_sparse
@@ -154,3 +155,22 @@ def test_the_likeness_of_rooms_is_that_of_a_models_nearest_recording():
     expected = np.array([(own[m] @ second[t, 5:]).max() for m, t in zip(model, test, strict=True)])
     found = TrialSides(Side(sizes, first), Side(np.ones(5000, int), second), model, test).same_room()
     np.testing.assert_allclose(found, (expected - CHANCE_LIKENESS).clip(0), atol=1e-5)
+
+
+def test_a_sets_share_of_lfa_is_its_weight(finished, tmp_path):
+    stats = finished / "exp/main/stats"
+
+    def trained(out, weights, *folders, combine="scaled", **options):
+        given = "--set", f'lfa={{rank=4, combine="{combine}", weights={{{weights}}}}}'
+        return run("steps/train_lfa.py", *given, *folders, tmp_path / out, **options)
+
+    def covariance(out):
+        channels = read_model(tmp_path / out).system.model.channels
+        return channels.T @ channels
+
+    trained("alone", "", stats / "train", combine="pooled")
+    trained("none", "train=1, test=0", stats / "train", stats / "eval/test")
+    np.testing.assert_allclose(covariance("none"), covariance("alone"), atol=1e-4)
+    trained("little", "train=0.999999, test=0.000001", stats / "train", stats / "eval/test")
+    np.testing.assert_allclose(covariance("little"), covariance("alone"), atol=1e-4)
+    assert "would have no effect" in trained("ignored", "train=1", stats / "train", combine="pooled", fails=True)

@@ -33,7 +33,9 @@ class _Sums:
 
 
 def _counts(batch: SpeakerBatch) -> _Sums:
-    return _Sums(batch.stats.counts.sum(axis=0), len(batch.stats))
+    if batch.weights is None:
+        return _Sums(batch.stats.counts.sum(axis=0), len(batch.stats))
+    return _Sums(batch.weights @ batch.stats.counts, float(batch.weights.sum()))
 
 
 def likelihood_weighted(data: Batches[SpeakerBatch]) -> Supervectors:

@@ -146,4 +146,7 @@ class TrainingData:
         sizes = {name: len(part.rows) for name, part in self.parts().items()}
         if weights.keys() != sizes.keys() or abs(sum(weights.values()) - 1) > 1e-2:
             raise InputError(f"lfa.weights needs one weight for each of {some(sizes, 20)}, and they must sum to 1.")
-        return replace(self, weights={name: weights[name] * len(self.rows) / size for name, size in sizes.items()})
+        rows = [row for row in self.rows if weights[row["part"]]]
+        return replace(
+            self, rows=rows, weights={name: weights[name] * len(rows) / size for name, size in sizes.items()}
+        )
