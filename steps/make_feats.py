@@ -15,13 +15,14 @@ from jfakit.files import store
 from jfakit.files.checks import read_checked
 from jfakit.files.datadir import DataDir
 from jfakit.files.tables import AUDIO_TABLES, LABEL_TABLES
+from jfakit.pipeline.extractors.front_end import FrontEnd, Hearing
 from jfakit.pipeline.origin import Origin
 from jfakit.runner.arguments import Arguments, positional
 from jfakit.runner.job import Job
 from jfakit.runner.shards import ShardWriter, shard_spans, write_result, write_shards
 from jfakit.runner.step import Step
 from jfakit.runner.stored import Stored
-from jfakit.runner.streams import StreamWork, run_streams, storing_features
+from jfakit.runner.streams import StreamWork, run_streams
 
 
 class MakeFeatsArguments(Arguments):
@@ -47,6 +48,12 @@ def import_features(job: Job, data: DataDir) -> None:
     write_result(job, data, [*LABEL_TABLES, "vad.scp"], tables)
 
 
+def write_features(front_end: FrontEnd, utterance: str, hearing: Hearing, writer: ShardWriter) -> None:
+    features, speech = hearing.all_frames(front_end)
+    writer.add("feats", utterance, features)
+    writer.add("vad", utterance, speech)
+
+
 def from_audio(job: Job, data: DataDir) -> StreamWork:
     if job.settings.imported != Imported():
         raise InputError(
@@ -55,7 +62,8 @@ def from_audio(job: Job, data: DataDir) -> StreamWork:
         )
     if data["feats.scp"]:
         job.say(f"{data.path / 'feats.scp'} is not used: features are made from wav.scp. Remove that to use yours.")
-    return storing_features(job, data)
+    front_end = FrontEnd(job.settings.features)
+    return StreamWork(job, data, front_end, partial(write_features, front_end))
 
 
 def make_feats(calls: Sequence[tuple[Job, MakeFeatsArguments]]) -> None:

@@ -33,6 +33,7 @@ from jfakit.files import store
 from jfakit.files.datadir import DataDir
 from jfakit.runner import digests
 from jfakit.runner.origins import read_model
+from jfakit.runner.shelf import Shelf, taken
 from jfakit.runner.stored import Stored
 
 FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
@@ -310,3 +311,12 @@ def test_joined_calls_share_a_pass_and_each_gives_what_it_would_alone(tmp_path):
     run("steps/compute_stats.py", *joined(failing), fails=True)
     assert (tmp_path / "kept/first.scp").exists()
     assert "the same OUT" in run("steps/compute_stats.py", *joined(calls("alone")[:1] * 2), fails=True)
+
+
+def test_a_shelf_gives_back_copies_from_memory_or_disk(tmp_path):
+    small, large = np.arange(6.0).reshape(3, 2), np.arange(60.0).reshape(30, 2)
+    held, filed = map(Shelf(tmp_path, small.nbytes).put, (small.copy(), large))
+    assert list(tmp_path.iterdir()) == [filed]
+    for shelved, array in ((held, small), (filed, large)):
+        taken(shelved)[:] = 0
+        assert np.array_equal(taken(shelved), array) and np.array_equal(taken(shelved, slice(1, 3)), array[1:3])

@@ -81,6 +81,10 @@ class Executor(ExitStack):
             raise InputError(f"JFAKIT_CMD is {command!r}. In cmd.sh, set it to local, tcp://HOST:PORT, slurm or sge.")
 
     @property
+    def is_local(self) -> bool:
+        return self.words[0] == "local"
+
+    @property
     def cluster(self) -> Cluster:
         self._cluster = self._cluster or Cluster.connect(self.words, self.jobs, self.logs, self)
         return self._cluster
@@ -112,7 +116,7 @@ class Executor(ExitStack):
     ) -> Iterable[T]:
         """`processes` suits work that holds the interpreter lock and returns little, such as decoding audio."""
         results: Iterator[T]
-        if self.words[0] != "local":
+        if not self.is_local:
             results = _in_order(self.cluster.submitter(function), shards, 2 * self.cluster.width)
         elif processes and min(self.jobs, len(shards)) > 1:
             results = self._processes(function, shards)
@@ -126,7 +130,7 @@ class Executor(ExitStack):
         """Of a function that returns a dataclass of sums. A cluster's workers each add up whole branches of `summed`'s
         tree, so they send back a few sums each, and the total is the same however many they are."""
         size = 1
-        while self.words[0] != "local" and len(spans(len(shards), BRANCHES * size)) >= max(self.cluster.width, 2):
+        while not self.is_local and len(spans(len(shards), BRANCHES * size)) >= max(self.cluster.width, 2):
             size *= BRANCHES
         return widened(
             summed(self.map(partial(_sum_of, function), [shards[part] for part in spans(len(shards), size)]))

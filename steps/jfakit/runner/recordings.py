@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -38,8 +38,8 @@ class AudioPass:
                         with _unless_unusable(utterance, span, skip_damaged, [writer]):
                             work(utterance, heard, writer)
 
-    def run(self, jobs: Sequence[Job], data: DataDir, label: str, is_scratch: bool = False) -> list[dict[str, Table]]:
-        """Each file is decoded once. With `is_scratch`, the archives last only as long as the step."""
+    def run(self, jobs: Sequence[Job], data: DataDir, label: str) -> list[dict[str, Table]]:
+        """Each file is decoded once."""
         data.need("wav.scp", "List each recording's audio file there.")
         for problem in missing_files(data.subset(data.utterances, ["wav.scp"])):
             raise InputError(problem)
@@ -49,7 +49,7 @@ class AudioPass:
             by_source[span.source].append((utterance, span))
         sources = list(by_source.values())
         found = write_shards_of(
-            [replace(job, out=job.scratch, home=job.scratch) if is_scratch else job for job in jobs],
+            jobs,
             partial(self.on_shard, jobs[0].settings.data.skip_damaged),
             [sources[part] for part in shard_spans(len(sources))],
             label,

@@ -22,6 +22,11 @@ def require(data: DataDir, table: str) -> None:
     data.need(table, f"Run steps/{MADE_BY[table]} first, and pass its output.")
 
 
+def content_key(array: Array) -> float:
+    head = array.ravel()[:64]
+    return float(head @ np.arange(1.0, len(head) + 1))
+
+
 @dataclass(frozen=True)
 class Stored:
     rows: Sequence[dict[str, str]]  # per recording: its id under "utt", and its place in each archive
@@ -99,5 +104,4 @@ class Stored:
         if "vectors.scp" in self.rows[0]:  # rounding can flip or turn an extractor's axes, but not change a length
             return np.square(self.stack("vectors.scp"), dtype=float).sum(axis=1)
         table = "zeroth.scp" if "zeroth.scp" in self.rows[0] else "feats.scp"
-        heads = (self._read(row, table).ravel()[:64] for row in self.rows)
-        return np.array([head @ np.arange(1.0, len(head) + 1) for head in heads])
+        return np.array([content_key(self._read(row, table)) for row in self.rows])

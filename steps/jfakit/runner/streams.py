@@ -8,7 +8,7 @@ from functools import partial
 from jfakit.files.datadir import DataDir
 from jfakit.files.tables import Table
 from jfakit.pipeline.extractors import Extractor
-from jfakit.pipeline.extractors.front_end import FrontEnd, Hearing
+from jfakit.pipeline.extractors.front_end import Hearing
 from jfakit.runner.job import Job
 from jfakit.runner.recordings import AudioPass
 from jfakit.runner.shards import ShardWriter
@@ -24,18 +24,7 @@ class StreamWork:
     write: Callable[[str, Hearing, ShardWriter], None]
 
 
-def _write_features(front_end: FrontEnd, utterance: str, hearing: Hearing, writer: ShardWriter) -> None:
-    features, speech = hearing.all_frames(front_end)
-    writer.add("feats", utterance, features)
-    writer.add("vad", utterance, speech)
-
-
-def storing_features(job: Job, data: DataDir) -> StreamWork:
-    front_end = FrontEnd(job.settings.features)
-    return StreamWork(job, data, front_end, partial(_write_features, front_end))
-
-
-def run_streams(works: Sequence[StreamWork], label: str, is_scratch: bool = False) -> list[dict[str, Table]]:
+def run_streams(works: Sequence[StreamWork], label: str) -> list[dict[str, Table]]:
     """The tables that each work wrote."""
     by_audio = defaultdict(list)
     found: dict[int, dict[str, Table]] = {}
@@ -44,7 +33,5 @@ def run_streams(works: Sequence[StreamWork], label: str, is_scratch: bool = Fals
     for (*_, rate), places in by_audio.items():
         alike = [works[place] for place in places]
         shared = AudioPass(rate, partial(Hearing, [each.front_end for each in alike]), [each.write for each in alike])
-        found.update(
-            zip(places, shared.run([each.job for each in alike], alike[0].data, label, is_scratch), strict=True)
-        )
+        found.update(zip(places, shared.run([each.job for each in alike], alike[0].data, label), strict=True))
     return [found[place] for place in range(len(works))]

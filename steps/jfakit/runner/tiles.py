@@ -1,16 +1,14 @@
 """Scores a trial list piece by piece, so that memory does not grow with the list."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from jfakit.devices import Array, place, spans
-from jfakit.files import store
 from jfakit.runner.job import Job
+from jfakit.runner.shelf import Shelf, Shelved, taken
 from jfakit.runner.stored import Stored
 from jfakit.scoring.tiling import SPARSE_ROWS, tiles
 from jfakit.systems import Block, System
@@ -27,11 +25,12 @@ class Unprepared:
         return system.prepare(self.recordings) if self.sizes is None else system.enroll(self.recordings, self.sizes)
 
 
-Source = Unprepared | Path  # or the folder in which the block waits
+Saved = dict[str, Shelved]
+Source = Unprepared | Saved
 
 
-def _load(folder: Path) -> Block:
-    return {file.stem: np.load(file) for file in folder.glob("*.npy")}
+def _load(saved: Saved) -> Block:
+    return {name: taken(array) for name, array in saved.items()}
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Blocks:
     recordings: Stored
     starts: Array | None  # where each model's recordings start, and the last one's end; tests have none
     size: int
-    folder: Path | None = None  # once they are saved
+    saved: Sequence[Saved] = ()
 
     @property
     def count(self) -> int:
@@ -50,8 +49,8 @@ class Blocks:
 
     def source(self, members: slice | Array) -> Source:
         """Saved members must be one whole block, and models consecutive."""
-        if self.folder:
-            return self.folder / str(members.start if isinstance(members, slice) else members[0])
+        if self.saved:
+            return self.saved[(members.start if isinstance(members, slice) else members[0]) // self.size]
         if not isinstance(members, slice):
             return Unprepared(self.recordings.take(members.tolist()))
         if self.starts is None:
@@ -63,7 +62,7 @@ class Blocks:
         return [self.source(part) for part in spans(self.count, self.size)]
 
     def load_all(self) -> tuple[Block, ...]:
-        return tuple(_load(source) for source in self.sources() if isinstance(source, Path))
+        return tuple(map(_load, self.saved))
 
 
 @dataclass(frozen=True)
@@ -72,13 +71,10 @@ class _Worker:
     device: str
 
     def block(self, source: Source) -> Block:
-        return place(_load(source), self.device) if isinstance(source, Path) else source.block(self.system)
+        return source.block(self.system) if isinstance(source, Unprepared) else place(_load(source), self.device)
 
-    def save(self, task: tuple[Source, Source]) -> None:
-        source, folder = task
-        assert isinstance(folder, Path)
-        for name, array in place(self.block(source), "cpu").items():
-            store.save_array(folder / f"{name}.npy", array)
+    def save(self, shelf: Shelf, source: Source) -> Saved:
+        return {name: shelf.put(array) for name, array in place(self.block(source), "cpu").items()}
 
     def trials(self, task: tuple[Source, Source, tuple[int, int], Array, Array]) -> Array:
         models, tests, shape, model, test = task
@@ -97,8 +93,6 @@ class Tiles:
     def __init__(self, job: Job, system: System) -> None:
         self.job, self.worker = job, _Worker(job.place(system), job.device)
         self.worker.system.warm_up(job.map)
-        self.folder = job.scratch / "blocks"
-        shutil.rmtree(self.folder, ignore_errors=True)
 
     def side(self, name: str, recordings: Stored, sizes: Sequence[int] | None = None) -> Blocks:
         """One model per run of `sizes` recordings or, without sizes, each recording as a test."""
@@ -108,10 +102,8 @@ class Tiles:
 
     def saved(self, side: Blocks) -> Blocks:
         """Prepared once, for blocks that are needed many times."""
-        saved = replace(side, folder=self.folder / side.name)
-        tasks = list(zip(side.sources(), saved.sources(), strict=True))
-        list(self.job.executor.map(self.worker.save, tasks, side.name))
-        return saved
+        save = partial(self.worker.save, Shelf.of(self.job, side.name, len(sources := side.sources())))
+        return replace(side, saved=list(self.job.executor.map(save, sources, side.name)))
 
     def against(self, side: Blocks, cohort: Blocks) -> Array:
         """(side, cohort): models against the cohort's tests, or tests against its models."""
@@ -124,7 +116,7 @@ class Tiles:
 
     def pairs(self, models: Blocks, tests: Blocks, model: Array, test: Array) -> Array:
         """Unless both sides are saved, each tile prepares its own."""
-        packed = not (models.folder and tests.folder)
+        packed = not (models.saved and tests.saved)
         places, tasks = [], []
         for tile in tiles(model, test, SPARSE_ROWS if packed else models.size, tests.size, packed):
             shape = tile.models.stop - tile.models.start, len(tile.tests)
