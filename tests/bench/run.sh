@@ -8,7 +8,7 @@
 #   run.sh gpu kernels                     the kernels on a GPU beside one core
 #   run.sh gpu recipe CORPUS [OPTION...]   a recipe on the CPU and on a GPU: its scores and times
 #   run.sh scale                           NIST size on generated statistics
-#   run.sh sparse                          VoxCeleb1-E's shape on generated statistics and vectors
+#   run.sh long_list                       VoxCeleb1-E's shape on generated statistics and vectors
 #   run.sh methods CORPUS                  JFA regimens and compensation methods
 #   run.sh casework CORPUS MODEL           casework's accuracy, refusals and speed
 #   run.sh whole_case PART MODEL INPUT...  several voices, several suspects and real codecs; alone, it lists the parts
@@ -19,7 +19,7 @@
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 what=${1:-kernels}
-[[ $what =~ ^(kernels|commands|recipe|hosts|gpu|scale|sparse|methods|casework|whole_case|network|safety)$ ]] || { sed -n 's/^# \{0,1\}//p' "$0" | grep -v "^!\|shellcheck\|^peer"; exit 0; }
+[[ $what =~ ^(kernels|commands|recipe|hosts|gpu|scale|long_list|methods|casework|whole_case|network|safety)$ ]] || { sed -n 's/^# \{0,1\}//p' "$0" | grep -v "^!\|shellcheck\|^peer"; exit 0; }
 # shellcheck source=/dev/null
 source "$here/../../utils/environment.sh"
 [[ ${JFAKIT_PYTHON:-} ]] || make_environment test
@@ -36,7 +36,7 @@ peer() {
     touch "$work/$1/installed"
 }
 if [[ $what == kernels ]]; then
-  peer old "hyperion-ml==0.3.2 sidekit==1.4.3.2" "librosa h5py pandas scikit-learn matplotlib pyyaml tqdm six" || true
-  peer bob bob.learn.em==3.3.1 "bob.learn.em==3.3.1 scikit-learn==1.5.2" || true
+  peer old "hyperion-ml==0.3.2 sidekit==1.4.3.2" "audioop-lts librosa h5py pandas scikit-learn matplotlib pyyaml tqdm six" || true
+  peer bob bob.learn.em==3.3.1 "dask-ml h5py" || true # its own pins would build a NumPy that has no BLAS
 fi
 exec python "$here/$what.py" "$work" "${@:2}"

@@ -1,4 +1,4 @@
-"""VoxCeleb1-E's shape and a tenth of it, from scoring to report, on generated data. Usage: sparse.py WORK
+"""VoxCeleb1-E's shape and a tenth of it, from scoring to report, on generated data. Usage: long_list.py WORK
 
 The recordings have vectors, statistics at the default size, and quality measures. It needs 8 GB of disk.
 """
