@@ -169,7 +169,7 @@ def test_a_sets_share_of_lfa_is_its_weight(finished, tmp_path):
         return channels.T @ channels
 
     trained("alone", "", stats / "train", combine="pooled")
-    trained("none", "train=1, test=0", stats / "train", stats / "eval/test")
+    trained("none", "Train=1, test=0", stats / "train", stats / "eval/test")
     np.testing.assert_allclose(covariance("none"), covariance("alone"), atol=1e-4)
     trained("little", "train=0.999999, test=0.000001", stats / "train", stats / "eval/test")
     np.testing.assert_allclose(covariance("little"), covariance("alone"), atol=1e-4)

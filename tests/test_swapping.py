@@ -10,6 +10,8 @@ import pytest
 
 import jfakit
 from helpers import ROOT, SMALL, assert_same_scores, copy_tables, custom, data_dir, remade, run, scores, speech
+from jfakit.files import store
+from jfakit.files.datadir import DataDir
 
 FINAL, LFA = "exp/scores/eval/final.txt", "exp/scores/eval/lfa.txt"
 EXAMPLES = re.findall(
@@ -243,3 +245,25 @@ def test_a_work_directory_of_format_1_gives_the_same_scores(corpus, tmp_path):
     for name, expected in before.items():
         assert_same_scores(expected, tmp_path / f"exp/scores/eval/{name}.txt")
         assert_same_scores(expected, tmp_path / f"old/{name}.txt", 5e-3)
+
+
+def test_a_system_that_scores_in_place_gets_the_same_cohort_scores(finished, tmp_path):
+    text, plain = (ROOT / "local/systems/cosine.py").read_text(), 'return models["vectors"] @ tests["vectors"].T'
+    in_place = 'models["vectors"] *= 2; tests["vectors"] *= 0.5; ' + plain
+    (tmp_path / "systems").mkdir()
+    (tmp_path / "systems/cosine.py").write_text(text.replace(plain, in_place))
+    stats, found = finished / "exp/main/ivectors", []
+    assert plain in text
+    cohort = tmp_path / "cohort"  # of more than one block
+    data = DataDir.read(stats / "train")
+    copies = {f"{name}-{copy}": name for name in data.utterances for copy in range(300 // len(data.utterances) + 1)}
+    tables = {table: {new: data[table][old] for new, old in copies.items()} for table in ("utt2spk", "vectors.scp")}
+    DataDir(tables).write(cohort)
+    shutil.copy(stats / "train/origin.npz", cohort)
+    for number, folder in enumerate((ROOT / "local/systems", tmp_path / "systems")):
+        model, out, env = tmp_path / f"model{number}", tmp_path / f"out{number}", {"JFAKIT_SYSTEMS": str(folder)}
+        run("steps/train_system.py", "--system", "cosine", stats / "train", model, env=env)
+        sides = stats / "eval/enroll", stats / "eval/test", finished / "data/eval/trials"
+        run("steps/score_system.py", "--cohort", cohort, model, *sides, out, env=env)
+        found.append(store.load(out / "cohort.npz", jfakit.NamedCohortScores))
+    assert store.digest(found[0]) == store.digest(found[1])

@@ -84,8 +84,10 @@ class _Worker:
         return place(scores, "cpu")[model, test]
 
     def against(self, cohort: list[Source], is_of_models: bool, source: Source) -> Array:
-        block, score = self.block(source), self.system.score
-        parts = (score(other, block).T if is_of_models else score(block, other) for other in map(self.block, cohort))
+        block, parts = self.block(source), []
+        for other in map(self.block, cohort):
+            own = {name: array.copy() for name, array in block.items()}  # a user's system may work in place
+            parts.append(self.system.score(other, own).T if is_of_models else self.system.score(own, other))
         return np.hstack([place(part, "cpu") for part in parts])
 
 

@@ -56,6 +56,8 @@ class TrainingData:
 
     @classmethod
     def read(cls, job: Job, folders: Sequence[Path], table: str) -> TrainingData:
+        if len(set(folders)) < len(folders):
+            raise InputError(f"{max(folders, key=folders.count)} is given twice. Give each directory once.")
         origin, rows = read_origin(folders[0]), []
         for number, folder in enumerate(folders):
             data = read_checked(folder)
@@ -144,8 +146,13 @@ class TrainingData:
 
     def weighted(self, weights: dict[str, float]) -> Self:
         sizes = {name: len(part.rows) for name, part in self.parts().items()}
-        if weights.keys() != sizes.keys() or abs(sum(weights.values()) - 1) > 1e-2:
-            raise InputError(f"lfa.weights needs one weight for each of {some(sizes, 20)}, and they must sum to 1.")
+        given, folded = list(weights), {name.casefold(): weight for name, weight in weights.items()}
+        weights = {name: weights.get(name, folded.get(name.casefold(), -1)) for name in sizes}
+        if len(given) != len(sizes) or min(weights.values()) < 0 or abs(sum(weights.values()) - 1) > 1e-2:
+            raise InputError(
+                f"lfa.weights needs one weight for each of {some(sizes, 20)}, and they must sum to 1. It names "
+                f"{some(given, 20) or 'none'}."
+            )
         rows = [row for row in self.rows if weights[row["part"]]]
         return replace(
             self, rows=rows, weights={name: weights[name] * len(rows) / size for name, size in sizes.items()}
