@@ -252,18 +252,20 @@ def test_a_system_that_scores_in_place_gets_the_same_cohort_scores(finished, tmp
     in_place = 'models["vectors"] *= 2; tests["vectors"] *= 0.5; ' + plain
     (tmp_path / "systems").mkdir()
     (tmp_path / "systems/cosine.py").write_text(text.replace(plain, in_place))
-    stats, found = finished / "exp/main/ivectors", []
     assert plain in text
-    cohort = tmp_path / "cohort"  # of more than one block
-    data = DataDir.read(stats / "train")
+    stats, vectors, found = finished / "exp/main/stats", tmp_path / "vectors", []
+    run("steps/train_ivector.py", stats / "train", tmp_path / "extractor")
+    for name in ("train", "eval/enroll", "eval/test"):
+        run("steps/extract_vectors.py", tmp_path / "extractor", stats / name, vectors / name)
+    data, cohort = DataDir.read(vectors / "train"), tmp_path / "cohort"  # which is to fill more than one block
     copies = {f"{name}-{copy}": name for name in data.utterances for copy in range(300 // len(data.utterances) + 1)}
     tables = {table: {new: data[table][old] for new, old in copies.items()} for table in ("utt2spk", "vectors.scp")}
     DataDir(tables).write(cohort)
-    shutil.copy(stats / "train/origin.npz", cohort)
+    shutil.copy(vectors / "train/origin.npz", cohort)
     for number, folder in enumerate((ROOT / "local/systems", tmp_path / "systems")):
         model, out, env = tmp_path / f"model{number}", tmp_path / f"out{number}", {"JFAKIT_SYSTEMS": str(folder)}
-        run("steps/train_system.py", "--system", "cosine", stats / "train", model, env=env)
-        sides = stats / "eval/enroll", stats / "eval/test", finished / "data/eval/trials"
+        run("steps/train_system.py", "--system", "cosine", vectors / "train", model, env=env)
+        sides = vectors / "eval/enroll", vectors / "eval/test", finished / "data/eval/trials"
         run("steps/score_system.py", "--cohort", cohort, model, *sides, out, env=env)
         found.append(store.load(out / "cohort.npz", jfakit.NamedCohortScores))
     assert store.digest(found[0]) == store.digest(found[1])
