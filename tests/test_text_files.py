@@ -152,6 +152,12 @@ def test_lists_round_trip_and_join_in_any_order(tmp_path, rows, rng):
     np.testing.assert_allclose(scores_for(trials, tmp_path / "scores"), [rows[pair][1] for pair in pairs], rtol=1e-7)
 
 
+def test_whole_scores_are_told_from_ids_that_are_numbers(tmp_path):
+    assert read_scores(written(tmp_path, "é 7 2\n5 7 3\n"))[1].tolist() == [2, 3]
+    write_scores(tmp_path / "scores", Trials.of([("0.5", "7"), ("1.5", "7")]), np.array([2.0, 3.0]))
+    assert read_scores(tmp_path / "scores")[1].tolist() == [2, 3]
+
+
 @given(st.one_of(st.binary(max_size=60), st.text('ab1 .;,"#|[]=:\t\r\n-~', max_size=60).map(str.encode)))
 def test_no_text_makes_a_parser_crash(tmp_path, data):
     path, outcomes = written(tmp_path, data), []

@@ -115,7 +115,7 @@ def _by_values(layout: TableLayout, columns: Sequence[Cells], wanted: str) -> di
     layouts = [each.split() for each in (SCORE_LAYOUTS if wanted == "score" else TRIAL_LAYOUTS + SCORE_LAYOUTS[3:5])]
     found = list(filter(matches, layouts))
     if len(columns) == 3 and wanted == "score" and len(found) == 2:  # its ids are numbers too
-        whole = [all(text.lstrip("+-").isdecimal() for text in columns[place]) for place in (0, 2)]
+        whole = [all(text.lstrip("+-").isdecimal() for text in filter(is_number, columns[n])) for n in (0, 2)]
         found = found[whole == [False, True] :]
     elif (
         len(columns) > 3

@@ -229,4 +229,4 @@ def write_trials(path: Path, trials: Trials) -> None:
 def write_scores(path: Path, trials: Trials, scores: Array) -> None:
     if len(odd := np.flatnonzero(~np.isfinite(scores))):
         raise InputError(f"{trials.where(odd[0])} has no finite score. Check its recordings and the cohort.")
-    _write(path, trials, "%s %s %.8g\n", scores)
+    _write(path, trials, "%s %s %#.8g\n", scores)  # with its point, a whole score cannot pass for an id
